@@ -1,0 +1,1 @@
+"""The node graphs and the `robofish` command."""

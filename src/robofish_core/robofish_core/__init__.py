@@ -1,0 +1,1 @@
+"""What every other package shares: settings, geometry, the wall guard, tracks and metrics."""

@@ -1,0 +1,31 @@
+"""Geometry in the tank frame. A pose is (x, y, heading) along an array's last axis."""
+
+import math
+
+from robofish_core.arrays import Array, namespace
+from robofish_core.common import Tank
+
+CONTACT_DISTANCE = 0.03
+"""The robot touches a wall when its centre is nearer than this, in metres."""
+
+
+def wrap_angle(angle: Array) -> Array:
+    """The same angle within ±π."""
+    return angle - math.tau * namespace(angle).round(angle * (1 / math.tau))
+
+
+def wall_distance(x: Array, y: Array, tank: Tank) -> Array:
+    """The distance to the nearest wall, negative outside the tank."""
+    xp = namespace(x)
+    return xp.minimum(tank.width / 2 - xp.abs(x), tank.height / 2 - xp.abs(y))
+
+
+def drive_arc(
+    x: Array, y: Array, heading: Array, turn: Array, forward: Array
+) -> tuple[Array, Array, Array]:
+    """The pose after driving `forward` metres along an arc that turns by `turn`."""
+    xp = namespace(x)
+    half = turn / 2
+    safe = xp.abs(half) + 1e-12
+    chord = forward * xp.sin(safe) / safe
+    return x + chord * xp.cos(heading + half), y + chord * xp.sin(heading + half), heading + turn

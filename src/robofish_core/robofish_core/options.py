@@ -1,0 +1,67 @@
+"""Command-line options, derived from settings."""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from robofish_core.settings import S, Settings, extra, group_of, walk
+
+_PREFIX = "setting:"
+
+
+def describe(field: FieldInfo, default: Any) -> str:
+    """A setting's description with its unit, choices and default."""
+    notes = [extra(field, "unit")]
+    if group := group_of(field):
+        notes.append(", ".join([*group.presets, "a YAML file"]))
+        default = next(
+            (name for name in group.presets if group.model_validate(name) == default), ""
+        )
+    elif get_origin(field.annotation) is Literal:
+        notes.append(", ".join(get_args(field.annotation)))
+    if not field.is_required() and default not in ("", None, ()):
+        shown = " ".join(map(_short, default)) if isinstance(default, tuple) else _short(default)
+        notes.append(f"default: {shown}")
+    text = "; ".join(filter(None, notes))
+    return f"{field.description} ({text})" if text else str(field.description)
+
+
+def _short(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def add_settings(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
+    """Add `--config FILE` and an option for each setting. `--help` hides those inside groups."""
+    show_all = "--help-all" in sys.argv
+    parser.add_argument("--help-all", action="help", help="also list the settings inside groups")
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings")
+    for name, field, default in walk(kind):
+        if extra(field, "internal"):
+            continue
+        shown = show_all or "." not in name
+        shape: dict[str, Any] = {"metavar": name.rpartition(".")[2].upper()}
+        if field.annotation is bool:
+            shape = {"action": argparse.BooleanOptionalAction}
+        elif get_origin(field.annotation) in (tuple, list):
+            items = get_args(field.annotation)
+            shape["nargs"] = len(items) if len(items) > 1 and ... not in items else "*"
+        parser.add_argument(
+            "--" + name.replace("_", "-"),
+            dest=_PREFIX + name,
+            default=argparse.SUPPRESS,
+            help=describe(field, default).replace("%", "%%") if shown else argparse.SUPPRESS,
+            **shape,
+        )
+
+
+def given(options: argparse.Namespace) -> Mapping[str, Any]:
+    """The settings that the user typed, by dotted name."""
+    return {k.removeprefix(_PREFIX): v for k, v in vars(options).items() if k.startswith(_PREFIX)}
+
+
+def read_settings(options: argparse.Namespace, kind: type[S]) -> S:
+    return kind.load(options.config, given(options))

@@ -1,0 +1,171 @@
+"""What every node shares: settings as parameters, queues, events, diagnostics and the main loop."""
+
+import gc
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import rclpy
+import rclpy.node
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from robofish_msgs.msg import Event
+
+from robofish_core.common import NodeSettings
+from robofish_core.errors import UserError
+from robofish_core.parameters import from_parameters, to_parameters
+from robofish_core.ros import topics
+from robofish_core.ros.convert import header, nanoseconds
+from robofish_core.ros.network import init_ros
+from robofish_core.settings import walk
+
+try:
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Early Jazzy has only the slower one.
+    from rclpy.executors import SingleThreadedExecutor as Executor
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+HEARTBEAT_PERIOD = 0.05
+SIMULATED_START = 10**9
+"""Simulated time begins here, in nanoseconds, because a stamp of zero means none."""
+DEEP = 4096
+
+N = TypeVar("N", bound=NodeSettings)
+
+
+@dataclass(frozen=True)
+class Health:
+    level: bytes = OK
+    message: str = "ok"
+    values: Mapping[str, object] = field(default_factory=dict)
+
+
+class Node(rclpy.node.Node, Generic[N]):
+    """A node with settings. Set `finished` to end its process with status 0."""
+
+    writable: ClassVar[frozenset[str]] = frozenset()
+    """The parameters that may change while it runs."""
+
+    def __init__(self, name: str, kind: type[N]) -> None:
+        super().__init__(name, enable_rosout=False)
+        descriptions = {key: str(declared.description) for key, declared, _ in walk(kind)}
+        values = {}
+        for key, default in to_parameters(kind).items():
+            descriptor = ParameterDescriptor(
+                description=descriptions[key],
+                read_only=key not in self.writable,
+                dynamic_typing=True,
+            )
+            values[key] = self.declare_parameter(key, default, descriptor).value
+        self.settings: N = from_parameters(kind, values)
+        self.finished = False
+        self.simulated_time = SIMULATED_START
+        self.starter = os.getppid()
+        self._events = self.publisher(topics.EVENTS)
+        self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS.name, 10)
+        self.create_timer(1.0, self._publish_health)
+        if self.settings.heartbeat:
+            self._heartbeats = self.publisher(topics.HEARTBEAT, depth=1)
+            self.create_timer(HEARTBEAT_PERIOD, self._beat)
+
+    def now(self) -> int:
+        """Nanoseconds on the wall clock or, in lockstep, the newest stamp that has arrived."""
+        return self.simulated_time if self.settings.fast else time.time_ns()
+
+    def publisher(self, topic: topics.Topic, depth: int = DEEP) -> Any:
+        """A reliable publisher. Its queue is deep so that the recorder misses nothing."""
+        depth = 1 if topic.latched else depth
+        return self.create_publisher(topic.type, topic.name, self._qos(topic, depth))
+
+    def subscribe(
+        self, topic: topics.Topic, callback: Callable[..., None], depth: int = 1, raw: bool = False
+    ) -> Any:
+        """A reliable subscription that keeps only the newest message, unless given a `depth`."""
+
+        def keeping_time(message: Any) -> None:
+            self.simulated_time = max(self.simulated_time, nanoseconds(message.header.stamp))
+            callback(message)
+
+        stamped = self.settings.fast and not raw and hasattr(topic.type, "header")
+        receive = keeping_time if stamped and topic != topics.DIAGNOSTICS else callback
+        return self.create_subscription(
+            topic.type, topic.name, receive, self._qos(topic, depth), raw=raw
+        )
+
+    def event(self, kind: str, **detail: Any) -> None:
+        self._events.publish(
+            Event(
+                header=header(self.now()),
+                source=self.get_name(),
+                kind=kind,
+                detail=json.dumps(detail),
+            )
+        )
+
+    def health(self) -> Health:
+        """What goes to /diagnostics once a second."""
+        return Health()
+
+    def close(self) -> None:
+        """Called once however the process ends, while messages can still be published."""
+
+    def _qos(self, topic: topics.Topic, depth: int) -> QoSProfile:
+        # In lockstep a message sent before discovery ends must not be lost, or all would wait.
+        kept = topic.latched or (self.settings.fast and topic != topics.DIAGNOSTICS)
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if kept else DurabilityPolicy.VOLATILE
+        return QoSProfile(depth=depth, durability=durability)
+
+    def _publish_health(self) -> None:
+        health = self.health()
+        status = DiagnosticStatus(
+            level=health.level,
+            name=self.get_fully_qualified_name(),
+            message=health.message,
+            hardware_id=self.get_namespace(),
+            values=[KeyValue(key=key, value=str(value)) for key, value in health.values.items()],
+        )
+        self._diagnostics.publish(DiagnosticArray(header=header(time.time_ns()), status=[status]))
+
+    def _beat(self) -> None:
+        if not is_suspended(self.starter):
+            self._heartbeats.publish(header(time.time_ns(), self.get_name()))
+
+
+def is_suspended(process: int) -> bool:
+    """Whether a process is stopped or gone."""
+    try:
+        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2][1:2] in b"TtZ"
+    except OSError:
+        return process > 0  # The parent of a container's first process is 0.
+
+
+def run_node(create: Callable[[], Node]) -> None:
+    """Spin a node until it finishes, a signal arrives or its starter dies."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    starter = os.getppid()
+    init_ros(sys.argv)
+    try:
+        node = create()
+        executor = Executor()
+        executor.add_node(node)
+        gc.freeze()  # A full collection over the imported modules would hold up a step.
+        try:
+            while not (signals or node.finished) and os.getppid() == starter:
+                executor.spin_once(timeout_sec=0.05)
+        finally:
+            node.close()
+            executor.shutdown()
+            node.destroy_node()
+    except UserError as error:
+        sys.exit(f"robofish: {error}")
+    finally:
+        rclpy.try_shutdown()

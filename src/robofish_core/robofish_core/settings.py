@@ -1,0 +1,217 @@
+"""Settings, each declared once. YAML files, options, ROS parameters and docs derive from them."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from robofish_core.errors import UserError
+from robofish_core.files import read_limited, replacing
+
+FORMAT = 1
+MAX_FILE_BYTES = 2**20
+
+
+def setting(
+    default: Any, description: str, unit: str = "", *, internal: bool = False, **bounds: Any
+) -> Any:
+    """Declare a setting. `bounds` are pydantic's (ge, le, gt...); `...` as default requires it.
+
+    An internal setting is a ROS parameter that the node graph fills in, and no option.
+    """
+    extra: dict[str, Any] = {"unit": unit, "internal": internal}
+    return Field(default, description=description, json_schema_extra=extra, **bounds)
+
+
+def between(low: float, high: float) -> Any:
+    """The validator of a (lowest, highest) pair: `Annotated[tuple[float, float], between(0, 1)]`."""
+
+    def check(pair: tuple[float, float]) -> tuple[float, float]:
+        if not low <= pair[0] <= pair[1] <= high:
+            raise ValueError(f"needs the lowest value, then the highest, from {low} to {high}")
+        return pair
+
+    return AfterValidator(check)
+
+
+class Settings(BaseModel):
+    """A frozen group of settings. Where a group is expected, a preset's name or a file will do."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    @classmethod
+    def named(cls, name: str, folder: Path = Path()) -> dict[str, Any]:
+        """The values that a preset's name, or the path of a YAML file, stands for."""
+        if name.strip().lower() in cls.presets:
+            return _merge(cls, {}, cls.presets[name.strip().lower()], None)
+        path = folder / Path(name).expanduser()
+        if cls.presets and not path.exists():
+            raise UserError(f"{name!r} is neither a file nor one of {', '.join(cls.presets)}")
+        return cls.load(path).model_dump()
+
+    @classmethod
+    def load(cls, path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
+        """Defaults, then a YAML file, then `overrides` by dotted name. Raises UserError."""
+        values: dict[str, Any] = {}
+        content = {} if path is None else _read(path)
+        layers = [(content, path)] + [
+            (_nested(name, value), None) for name, value in sorted((overrides or {}).items())
+        ]
+        for layer, source in layers:
+            try:
+                values = _merge(cls, values, layer, source and source.absolute().parent)
+            except (UserError, ValueError) as error:
+                raise UserError(f"{source}: {error}" if source else str(error)) from None
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            field, message = _first_problem(error)
+            overridden = any(f"{field}.".startswith(f"{name}.") for name in overrides or ())
+            parts = [str(path) if path and not overridden else "", field, message]
+            raise UserError(": ".join(filter(None, parts))) from None
+
+    def save(self, path: Path) -> None:
+        values = {"format": FORMAT, **self.model_dump(mode="json")}
+        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None)
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+
+    def part(self, kind: "type[S]", **changes: Any) -> "S":
+        """The settings of `kind`, with the values that these have under the same names."""
+        shared = kind.model_fields.keys() & type(self).model_fields.keys()
+        return kind(**{name: getattr(self, name) for name in shared} | changes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, data: Any) -> Any:
+        if isinstance(data, str | Path):
+            return cls.named(str(data))
+        return _merge(cls, {}, data, None) if isinstance(data, Mapping) else data
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def group_of(field: FieldInfo) -> type[Settings] | None:
+    """The group that a field holds, if it holds exactly one."""
+    kind = field.annotation
+    return kind if isinstance(kind, type) and issubclass(kind, Settings) else None
+
+
+def extra(field: FieldInfo, key: str) -> Any:
+    return field.json_schema_extra.get(key) if isinstance(field.json_schema_extra, dict) else None
+
+
+def walk(
+    kind: type[Settings], prefix: str = "", values: Settings | None = None
+) -> Iterator[tuple[str, FieldInfo, Any]]:
+    """Every group and setting as (dotted name, field, value), with the defaults if no values."""
+    for name, field in kind.model_fields.items():
+        value = field.default if values is None else getattr(values, name)
+        yield prefix + name, field, value
+        if group := group_of(field):
+            yield from walk(group, f"{prefix}{name}.", value if isinstance(value, group) else None)
+
+
+def _nested(dotted: str, value: Any) -> dict[str, Any]:
+    head, _, rest = dotted.partition(".")
+    return {head: _nested(rest, value) if rest else value}
+
+
+def _merge(
+    kind: type[Settings], base: dict[str, Any], layer: Mapping[str, Any], folder: Path | None
+) -> dict[str, Any]:
+    """Lay values over `base`, group by group. Paths in a file count from its `folder`."""
+    given = {str(key).strip().lower().replace("-", "_"): value for key, value in layer.items()}
+    if len(given) < len(layer):
+        raise ValueError("a setting is given twice, in two spellings")
+    if "preset" in given and "preset" not in kind.model_fields:
+        base = kind.named(str(given.pop("preset")), folder or Path())
+    merged = dict(base)
+    for name, value in given.items():
+        field = kind.model_fields.get(name)
+        if field is None:
+            close = difflib.get_close_matches(name, kind.model_fields, 1)
+            raise ValueError(f"{name}: unknown setting" + "".join(f"; is it {c}?" for c in close))
+        group = group_of(field)
+        if group is None or not isinstance(value, str | Path | Mapping):
+            merged[name] = _as_meant(field.annotation, value, folder)
+            continue
+        below = merged.get(name, field.default)
+        below = below.model_dump() if isinstance(below, Settings) else below
+        try:
+            inner = value if isinstance(value, Mapping) else {"preset": value} if value else {}
+            merged[name] = _merge(group, below if isinstance(below, dict) else {}, inner, folder)
+        except ValueError as error:
+            raise ValueError(f"{name}.{error}") from None
+        except UserError as error:
+            raise UserError(f"{name}: {error}") from None
+    return merged
+
+
+def _as_meant(kind: Any, value: Any, folder: Path | None) -> Any:
+    """Resolve what text alone leaves open: none, a choice's letter case, a relative path."""
+    if get_origin(kind) is Annotated:
+        kind = get_args(kind)[0]
+    options = (kind, *get_args(kind))
+    if isinstance(value, list) and get_origin(kind) in (tuple, list):
+        return [_as_meant(get_args(kind)[0], item, folder) for item in value]
+    if not isinstance(value, str):
+        return value
+    if type(None) in options and value.strip().lower() in ("", "~", "null"):
+        return None
+    if Path in options:
+        return ((folder or Path()) / Path(value).expanduser()).absolute()
+    if any(get_origin(option) is Literal for option in options):
+        return value.strip().lower()
+    return value
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text for its setting to convert, so `007` and `no` stay as typed."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key.value, str) and key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value} is given twice", key.start_mark
+                )
+            seen.add(key.value if isinstance(key.value, str) else None)
+        return super().construct_mapping(node, deep)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(read_limited(path, MAX_FILE_BYTES), _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(f"{path}: line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise UserError(f"{path}: not a text file in UTF-8") from None
+    except RecursionError:
+        raise UserError(f"{path}: nested too deeply") from None
+    if not content:
+        raise UserError(f"{path}: the file is empty")
+    if not isinstance(content, dict):
+        raise UserError(f"{path}: expected lines of the form `name: value`")
+    for key in [key for key in content if key.lower() == "format"]:
+        if content.pop(key) not in (f"{FORMAT}", f"{FORMAT}.0"):
+            raise UserError(f"{path}: format: this version of RoboFish reads format {FORMAT}")
+    return content
+
+
+def _first_problem(error: ValidationError) -> tuple[str, str]:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    message = message[0].lower() + message[1:]
+    if isinstance(given := problem["input"], str | int | float):
+        message += f" (got {given!r:.60})"
+        if problem["type"] == "float_parsing" and "," in str(given):
+            message += "; write decimals with a point"
+    return ".".join(map(str, problem["loc"])), message

@@ -1,0 +1,1 @@
+"""Experiments: trials, recordings, evaluation, reports and the console."""
