@@ -15,7 +15,7 @@ def refuse_existing(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which becomes `path` only if the block ends well."""
+    """Yield a scratch path of the same suffix, which becomes `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
     try:

@@ -28,7 +28,7 @@ def setting(
 
 
 def between(low: float, high: float) -> Any:
-    """The validator of a (lowest, highest) pair: `Annotated[tuple[float, float], between(0, 1)]`."""
+    """Checks a (lowest, highest) pair: `Annotated[tuple[float, float], between(0, 1)]`."""
 
     def check(pair: tuple[float, float]) -> tuple[float, float]:
         if not low <= pair[0] <= pair[1] <= high:

@@ -1,0 +1,209 @@
+"""The policy file: one ONNX model with its observation's shape in the metadata."""
+
+import hashlib
+import json
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from google.protobuf import empty_pb2, unknown_fields
+from google.protobuf.message import DecodeError
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from robofish_behavior.leader import LeaderSpec, Observation, RaySettings
+from robofish_core.arrays import Array
+from robofish_core.common import InTank
+from robofish_core.errors import UserError
+from robofish_core.files import read_limited
+from robofish_core.settings import Settings, setting
+
+FORMAT = 1
+METADATA_KEY = "robofish"
+MAX_BYTES = 16 * 2**20
+MAX_STATE_SIZE = 2**16
+WARM_UP_STEPS = 5
+WARM_UP_SECONDS = 5.0
+
+# Field numbers of ModelProto in onnx.proto. The onnx package is not needed to run a policy.
+_GRAPH_FIELD, _METADATA_FIELD = 7, 14
+
+
+class _Metadata(Settings):
+    period: float = setting(..., "the time between two actions", "s", ge=0.02, le=1)
+    tank: tuple[float, float] = setting(..., "the tank's width and height", "m")
+    delay_range: tuple[float, float] | None = setting(None, "the delays it was trained for", "s")
+
+
+def describe(spec: LeaderSpec, **extra: Any) -> dict[str, Any]:
+    """The metadata of a policy that needs `spec`."""
+    delay = {} if spec.delay_range is None else {"delay_range": list(spec.delay_range)}
+    shape = {"period": spec.period, **spec.rays.model_dump(), "tank": list(spec.tank.size)}
+    return {"format": FORMAT, **shape, **delay, **extra}
+
+
+def seal(model: bytes, metadata: dict[str, Any]) -> bytes:
+    """Add metadata and a checksum to a serialized model. Protobuf merges what is appended."""
+    text = json.dumps({**metadata, "graph_sha256": _graph_checksum(model)})
+    entry = _field(1, METADATA_KEY.encode()) + _field(2, text.encode())
+    return model + _field(_METADATA_FIELD, entry)
+
+
+def load_policy(path: Path, threads: int = 1) -> "PolicyFile":
+    """Read a policy file once. What happens to the file afterwards changes nothing."""
+    data = read_limited(path, MAX_BYTES)
+    try:
+        return PolicyFile(data, path.stem, threads)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+class PolicyFile:
+    """A leader from the bytes of a policy file, checked and warmed up."""
+
+    def __init__(self, data: bytes, name: str, threads: int = 1) -> None:
+        self.data = data
+        self.sha256 = hashlib.sha256(data).hexdigest()
+        self.name = f"{name}@{self.sha256[:12]}"
+        checksum = _graph_checksum(data)
+        self._session = _open(data, threads)
+        self.metadata = _read_metadata(self._session)
+        if self.metadata.get("graph_sha256", checksum) != checksum:
+            raise UserError("graph_sha256: the weights do not match their checksum; it is corrupt")
+        self.spec = _read_spec(self.metadata)
+        self.state_size = _check_signature(self._session, self.spec.rays)
+        self._warm_up()
+
+    def act(self, observation: Observation, state: Array) -> tuple[Array, Array]:
+        return self.run(observation.rays, state)
+
+    def run(self, rays: Array, state: Array, options: Any = None) -> tuple[Array, Array]:
+        """One step on rays [batch, rows, bins]. A value that is not finite raises UserError."""
+        # An LSTM turns NaN into a plausible action, so the outputs alone would not show it.
+        if not np.isfinite(rays).all():
+            raise UserError("observation: holds a value that is not finite")
+        try:
+            action, next_state = self._session.run(
+                ["action", "next_state"], {"observation": rays, "state": state}, options
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise UserError(f"fails on a batch of {len(rays)}: {_brief(error)}") from None
+        for name, value, shape in (
+            ("action", action, (len(rays), 2)),
+            ("next_state", next_state, state.shape),
+        ):
+            if value.shape != shape:
+                raise UserError(f"{name}: has the shape {list(value.shape)}, not {list(shape)}")
+            if not np.isfinite(value).all():
+                raise UserError(f"{name}: holds a value that is not finite")
+        return action, next_state
+
+    def _warm_up(self) -> None:
+        options = onnxruntime.RunOptions()
+        watchdog = threading.Timer(WARM_UP_SECONDS, setattr, (options, "terminate", True))
+        watchdog.start()
+        random, quickest = np.random.default_rng(0), np.inf
+        try:
+            for batch in (2, 1):
+                shape = (batch, self.spec.rays.rows, self.spec.rays.bins)
+                rays, state = np.zeros(shape, "f4"), np.zeros((batch, self.state_size), "f4")
+                for _ in range(WARM_UP_STEPS):
+                    began = time.thread_time()
+                    _, state = self.run(rays, state, options)
+                    quickest = min(quickest, time.thread_time() - began)
+                    rays = random.random(shape, np.float32)
+        finally:
+            watchdog.cancel()
+        if quickest > self.spec.period / 2:
+            raise UserError(f"a step takes {quickest:.3f} s, over half of its period")
+
+
+def _open(data: bytes, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # Weights in a second file could change under a running robot, so none is ever found.
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
+    try:
+        return onnxruntime.InferenceSession(
+            data, options, providers=["CPUExecutionProvider"], enable_fallback=0
+        )
+    except Exception as error:
+        if os.devnull in str(error) or "external data" in str(error).lower():
+            raise UserError("keeps its weights in a second file; export it as one") from None
+        raise UserError(f"not a usable ONNX model: {_brief(error)}") from None
+
+
+def _read_metadata(session: Any) -> dict[str, Any]:
+    try:
+        metadata = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+    except KeyError:
+        raise UserError(f"the model's metadata has no key {METADATA_KEY!r}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"metadata {METADATA_KEY!r}: not JSON: {error}") from None
+    if not isinstance(metadata, dict):
+        raise UserError(f"metadata {METADATA_KEY!r}: not a JSON object")
+    if (version := metadata.get("format")) != FORMAT:
+        raise UserError(f"format: is {version!r}, and this version of RoboFish reads {FORMAT}")
+    return metadata
+
+
+def _read_spec(metadata: dict[str, Any]) -> LeaderSpec:
+    for key in RaySettings.model_fields:
+        if key not in metadata:
+            raise UserError(f"{key}: missing from the metadata")
+    rays = RaySettings.load(overrides={key: metadata[key] for key in RaySettings.model_fields})
+    known = _Metadata.model_fields.keys() & metadata.keys()
+    rest = _Metadata.load(overrides={key: metadata[key] for key in known})
+    size = {"tank.width": rest.tank[0], "tank.height": rest.tank[1]}
+    return LeaderSpec(rays, rest.period, InTank.load(overrides=size).tank, rest.delay_range)
+
+
+def _check_signature(session: Any, rays: RaySettings) -> int:
+    """Check the inputs and outputs, and return the size of the state."""
+    inputs = {port.name: port for port in session.get_inputs()}
+    outputs = {port.name: port for port in session.get_outputs()}
+    if inputs.keys() != {"observation", "state"}:
+        raise UserError(f"its inputs are {', '.join(inputs)}, not observation and state")
+    if not outputs.keys() >= {"action", "next_state"}:
+        raise UserError(f"its outputs are {', '.join(outputs)}, not action and next_state")
+    for port in (*inputs.values(), outputs["action"], outputs["next_state"]):
+        if port.type != "tensor(float)":
+            raise UserError(f"{port.name}: is {port.type}, not float32")
+    shape, wanted = inputs["observation"].shape, [rays.rows, rays.bins]
+    fixed = [(a, b) for a, b in zip(shape[1:], wanted, strict=False) if isinstance(a, int)]
+    if len(shape) != 3 or any(a != b for a, b in fixed):
+        raise UserError(f"observation: takes {shape[1:]}, but the metadata describes {wanted}")
+    if any(port.shape and isinstance(port.shape[0], int) for port in inputs.values()):
+        raise UserError("its batch size is fixed; export it with a dynamic one")
+    match inputs["state"].shape:
+        case [_, int(size)] if 1 <= size <= MAX_STATE_SIZE:
+            return size
+    raise UserError(f"state: must be [batch, S], with S fixed and from 1 to {MAX_STATE_SIZE}")
+
+
+def _graph_checksum(model: bytes) -> str:
+    """The SHA-256 of the serialized graph, which holds the weights and not the metadata."""
+    try:
+        fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(model))
+    except DecodeError:
+        raise UserError("not an ONNX model, or cut short") from None
+    graphs = [f.data for f in fields if f.field_number == _GRAPH_FIELD and f.wire_type == 2]
+    if not graphs:
+        raise UserError("not an ONNX model: it holds no graph" if model else "the file is empty")
+    return hashlib.sha256(b"".join(graphs)).hexdigest()
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """A length-delimited protobuf field, made by renumbering the library's own field 1."""
+    return bytes([number << 3 | 2]) + BytesValue(value=content).SerializeToString()[1:]
+
+
+def _brief(error: Exception) -> str:
+    """onnxruntime's message without its codes and source locations."""
+    return " ".join(str(error).rpartition(" : ")[2].split())[-200:]
