@@ -1,0 +1,133 @@
+"""What the two tracker nodes share: a camera, a thread that tracks its frames, and a preview."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from statistics import median
+from typing import Any
+
+import cv2
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from robofish_core.arrays import Array
+from robofish_core.errors import UserError
+from robofish_core.ros import topics
+from robofish_core.ros.convert import header
+from robofish_core.ros.node import ERROR, Health, N, Node
+from robofish_tracker.camera_settings import CameraSettings
+from robofish_tracker.live import LiveFeed
+from robofish_tracker.ros.images import read_image
+from robofish_tracker.sources import EightBits, Frame, open_source
+
+PREVIEW_PERIOD = 0.2
+PREVIEW_SIDE = 640
+
+
+class CameraNode(Node[N]):
+    """A subclass implements `track`, and calls `open_camera` last in its constructor."""
+
+    def open_camera(
+        self,
+        camera: CameraSettings,
+        image: topics.Topic,
+        preview: topics.Topic,
+        resolution: tuple[int, int] | None,
+    ) -> None:
+        """Start tracking. Frames of another size than `resolution` are refused."""
+        cv2.setNumThreads(1)  # Waking a pool takes longer than the small images here do.
+        self.feed = LiveFeed(resolution)
+        self._failure: Exception | None = None
+        self._durations: deque[float] = deque(maxlen=300)
+        self._sequence: int | None = None
+        self._narrow = EightBits()
+        self._previews = self.publisher(preview, depth=1)
+        self._preview_type = preview.type
+        self._preview_due = 0.0
+        self.create_timer(0.1, self._raise_failure)
+        if camera.source is None:
+            self._subscribe(image.type, camera.topic or image.name)
+        else:
+            source = open_source(camera, resolution)
+            self._start(lambda: self.feed.read(source, lambda: setattr(self, "finished", True)))
+        self._worker = self._start(self._work)
+
+    def track(self, frame: Frame) -> None:
+        """Publish what a good frame shows. Runs on the tracking thread, not the executor."""
+        raise NotImplementedError
+
+    def annotate(self, picture: Array, scale: float) -> None:
+        """Draw on the preview, a BGR picture `scale` times the size of the last frame."""
+
+    def health(self) -> Health:
+        feed, durations = self.feed, self._durations.copy()
+        values = {
+            "frames": feed.received,
+            "dropped": feed.dropped,
+            "frozen": feed.frozen,
+            "wrong_resolution": feed.wrong_size,
+            "tracking_ms": round(1000 * median(durations or [0]), 2),
+        }
+        problem = feed.problem
+        return Health(ERROR, problem, values) if problem else Health(values=values)
+
+    def close(self) -> None:
+        self.feed.closed.set()
+        self._worker.join()
+
+    def _subscribe(self, kind: Any, name: str) -> None:
+        # Best effort is the one choice that matches every camera driver's publisher.
+        qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        try:
+            self.create_subscription(kind, name, self._on_image, qos, raw=True)
+        except InvalidTopicNameException:
+            raise UserError(f"topic: {name!r} is not the name of a ROS topic") from None
+
+    def _on_image(self, serialized: bytes, info: Mapping[str, Any]) -> None:
+        sequence = info.get("publication_sequence_number")
+        missed = max(sequence - self._sequence - 1, 0) if sequence and self._sequence else 0
+        self._sequence = sequence
+        try:
+            self.feed.put(read_image(serialized, self._narrow), missed)
+        except UserError as error:
+            self.feed.report(str(error))
+
+    def _work(self) -> None:
+        while not self.feed.closed.is_set():
+            if frame := self.feed.take(timeout=0.05):
+                started = time.monotonic()
+                self.track(frame)
+                self._durations.append(time.monotonic() - started)
+                if started >= self._preview_due:
+                    self._preview_due = started + PREVIEW_PERIOD
+                    self._preview(frame)
+
+    def _preview(self, frame: Frame) -> None:
+        if not self._previews.get_subscription_count():
+            return
+        # The poses are out. Stand back while the nodes that act on them have the processor.
+        time.sleep(0.004)
+        scale = min(PREVIEW_SIDE / max(frame.resolution), 1.0)
+        small = cv2.resize(frame.image, None, fx=scale, fy=scale)
+        picture = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)
+        self.annotate(picture, scale)
+        message = self._preview_type(header=header(frame.stamp, self.get_name()), format="jpeg")
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
+        message.data.frombytes(jpeg.tobytes())
+        self._previews.publish(message)
+
+    def _start(self, job: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                job()
+            except Exception as error:  # It ends the node, from the executor's thread.
+                self._failure = error
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
