@@ -1,0 +1,1 @@
+"""Tracks from recordings and track files."""

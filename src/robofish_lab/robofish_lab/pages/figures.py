@@ -1,0 +1,55 @@
+"""Figures in one style, as SVG that a page embeds and a drawing program can edit."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+# The colours of Okabe and Ito, which readers with any colour vision tell apart.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+FISH, ROBOT, GREY = PALETTE[0], PALETTE[1], "#7b838c"
+WIDTH = 7.2
+"""The width of two journal columns, in inches."""
+
+_STYLE: dict[Any, Any] = {
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "robofish",
+    "text.parse_math": False,  # A name with dollar signs is no formula.
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def picture(
+    draw: Callable[[Figure], object], height: float, width: float = WIDTH, fit: bool = True
+) -> str:
+    """Let `draw` fill a figure of this size in inches, and return it as an image's address.
+
+    With `fit`, the axes move to make room for their labels, which doubles the time taken.
+    """
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # The browser sets the text, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(width, height), layout="constrained" if fit else "none")
+        draw(figure)
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", dpi=300, metadata={"Date": None, "Creator": None})
+    encoded = base64.b64encode(_NOT_XML.sub("\ufffd", svg.getvalue()).encode())
+    return f"data:image/svg+xml;base64,{encoded.decode()}"
