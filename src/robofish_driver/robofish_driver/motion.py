@@ -1,0 +1,172 @@
+"""From a leader's actions and teleoperation to the one guarded velocity that the base gets."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from robofish_core.common import RobotProfile, Tank
+from robofish_core.guard import WallGuard
+from robofish_driver.watch import TIMEOUT, Now, Pose, PoseWatch, Watch, oldest_capture
+
+TICK = 0.02
+"""How often, in seconds, `Motion.tick` must be called."""
+REFRESH = 0.03
+"""A velocity older than this is guarded and sent again."""
+HOLD = 0.2
+"""The longest that the wheels keep a velocity if nothing follows it, cable out included."""
+LONGEST_PERIOD = 1.0
+BASE_STOPPED = "the base is not armed"
+
+
+class Request(NamedTuple):
+    """An action, or a teleoperation command as an action with step 0."""
+
+    stamp: int
+    captured: int
+    step: int
+    period: float
+    turn: float
+    forward: float
+
+    @property
+    def is_sound(self) -> bool:
+        return math.isfinite(self.turn + self.forward) and 0 < self.period <= LONGEST_PERIOD
+
+    @property
+    def velocity(self) -> tuple[float, float]:
+        """Linear and angular, as asked."""
+        if not self.is_sound:
+            return math.nan, math.nan
+        return self.forward / self.period, self.turn / self.period
+
+
+class Answer(NamedTuple):
+    request: Request
+    linear: float = 0.0
+    angular: float = 0.0
+    guarded: bool = False
+    stop_reason: str = ""
+    news: bool = True
+    """False where it only repeats the last answer."""
+
+
+class Limits:
+    """The profile's top speeds, then the wall guard."""
+
+    def __init__(self, tank: Tank, profile: RobotProfile) -> None:
+        self._profile = profile
+        self._guard = WallGuard(tank, profile)
+
+    def answer(
+        self,
+        request: Request,
+        pose: Pose,
+        period: float,
+        reverse: bool = False,
+        elapsed: float | None = None,
+        age: float = 0.0,
+    ) -> Answer:
+        scale = period / request.period
+        angle, distance = self._profile.max_turn_rate * period, self._profile.max_speed * period
+        turn = min(max(request.turn * scale, -angle), angle)
+        forward = min(max(request.forward * scale, -distance if reverse else 0.0), distance)
+        values = np.array([[*pose, turn, forward]], np.float32)
+        turns, forwards = self._guard.limit(
+            values[:, :3], values[:, 3], values[:, 4], period, elapsed=elapsed, age=age
+        )
+        turn, forward = turns.item(), forwards.item()
+        guarded = [turn, forward] != values[0, 3:].tolist()
+        return Answer(request, forward / period, turn / period, guarded)
+
+    def stop(
+        self, request: Request, reason: str, period: float, elapsed: float | None = None
+    ) -> Answer:
+        rest = np.zeros((1, 3), np.float32)
+        self._guard.limit(rest, rest[:, 0], rest[:, 0], period, elapsed=elapsed)
+        return Answer(request, stop_reason=reason)
+
+
+class Motion:
+    """On the real clock: answers at once, and keeps the answer fresh and guarded until the next."""
+
+    def __init__(self, tank: Tank, profile: RobotProfile) -> None:
+        self.poses = PoseWatch(profile)
+        self.base_stopped = False
+        self._limits = Limits(tank, profile)
+        self._actions = Watch("the leader's action", oldest_capture(profile))
+        self._teleop = Watch("teleoperation")
+        self._action = self._manual = Request(0, 0, 0, TIMEOUT, 0.0, 0.0)
+        self._manual_until = self._sent_at = -math.inf
+        self._last = Answer(self._action)
+
+    def action(self, request: Request, now: Now) -> Answer:
+        if self._actions.take(request.stamp, request.velocity, now):
+            self._actions.timeout = request.period + TIMEOUT
+        self._action = request
+        answer = self._answer(now.monotonic)
+        return answer._replace(request=request, news=True)
+
+    def teleop(self, stamp: int, linear: float, angular: float, now: Now) -> Answer:
+        self._manual = Request(stamp, stamp, 0, TIMEOUT, angular * TIMEOUT, linear * TIMEOUT)
+        self._teleop.take(stamp, self._manual.velocity, now)
+        self._manual_until = now.monotonic + TIMEOUT
+        return self._answer(now.monotonic)._replace(news=True)
+
+    def tick(self, now: float) -> Answer | None:
+        """What to send now, if anything."""
+        due = now - self._sent_at >= REFRESH or self._stop_reason(now) != self._last.stop_reason
+        return self._answer(now) if due else None
+
+    def _stop_reason(self, now: float) -> str:
+        source = self._teleop if now <= self._manual_until else self._actions
+        if problem := self.poses.problem(now) or source.problem(now):
+            return problem.reason
+        return BASE_STOPPED if self.base_stopped else ""
+
+    def _answer(self, now: float) -> Answer:
+        manual = now <= self._manual_until
+        request = self._manual if manual else self._action
+        elapsed = min(now - self._sent_at, HOLD)
+        if reason := self._stop_reason(now):
+            answer = self._limits.stop(request, reason, HOLD, elapsed)
+        else:
+            age = now - self.poses.captured
+            answer = self._limits.answer(request, self.poses.pose, HOLD, manual, elapsed, age)
+        news = answer[1:] != self._last[1:]
+        self._last, self._sent_at = answer, now
+        return answer._replace(news=news)
+
+
+class LockstepMotion:
+    """On simulated time: answers each action once, from the pose that has its stamp."""
+
+    def __init__(self, tank: Tank, profile: RobotProfile) -> None:
+        self._limits = Limits(tank, profile)
+        self._poses: deque[tuple[int, Pose]] = deque(maxlen=64)
+        self._waiting: deque[Request] = deque()
+
+    def pose(self, stamp: int, pose: Pose) -> list[Answer]:
+        self._poses.appendleft((stamp, pose))
+        return self._answers()
+
+    def action(self, request: Request) -> list[Answer]:
+        self._waiting.append(request)
+        return self._answers()
+
+    def _answers(self) -> list[Answer]:
+        answers = []
+        while self._waiting and self._poses and self._waiting[0].stamp <= self._poses[0][0]:
+            request = self._waiting.popleft()
+            pose = next((pose for stamp, pose in self._poses if stamp == request.stamp), None)
+            if not request.is_sound:
+                reason = "the leader's action: a value is not finite"
+                period = request.period if 0 < request.period <= LONGEST_PERIOD else HOLD
+                answers.append(self._limits.stop(request, reason, period))
+            elif pose is None or not math.isfinite(sum(pose)):
+                reason = "the robot's pose: missing or not finite"
+                answers.append(self._limits.stop(request, reason, request.period))
+            else:
+                answers.append(self._limits.answer(request, pose, request.period))
+        return answers
