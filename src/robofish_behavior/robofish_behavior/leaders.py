@@ -1,0 +1,67 @@
+"""Finding a leader by name: a policy file, a shipped policy or a script."""
+
+import re
+from pathlib import Path
+
+from robofish_behavior.leader import Leader
+from robofish_behavior.scripted.base import Script
+from robofish_behavior.scripted.blind import Home, Laps, Mill, Still
+from robofish_behavior.scripted.escort import Escort
+from robofish_core.common import Tank
+from robofish_core.errors import UserError
+
+NO_ROBOT = "none"
+"""It stands still, and simulated fish ignore it. On the tank, take the replica out."""
+
+SCRIPTS: dict[str, type[Script]] = {
+    "escort": Escort,
+    "laps": Laps,
+    "mill": Mill,
+    "home": Home,
+    "still": Still,
+    NO_ROBOT: Still,
+}
+_SHIPPED = Path(__file__).parent / "policies"
+
+
+def leader_names() -> list[str]:
+    return [*sorted(file.stem for file in _SHIPPED.glob("*.onnx")), *SCRIPTS]
+
+
+def load_leader(name_or_path: str, tank: Tank) -> Leader:
+    """A script is named as `mill` or `mill:x=0.3,y=0.3`, and is made for `tank`.
+
+    A name wins over a file of that name, which `./NAME` reaches. Raises UserError.
+    """
+    name, _, arguments = name_or_path.partition(":")
+    name = name.strip().lower()
+    if name in SCRIPTS:
+        return _script(name, arguments.strip(), tank)
+
+    # onnxruntime takes a while to import, and scripts do without.
+    from robofish_behavior.policy_file import load_policy
+
+    if name in leader_names() and not arguments:
+        return load_policy(_SHIPPED / f"{name}.onnx")
+    path = Path(name_or_path).expanduser()
+    if not path.exists() and not path.suffix:
+        raise UserError(
+            f"{name_or_path!r} is neither a file nor one of {', '.join(leader_names())}"
+        )
+    return load_policy(path / "policy.onnx" if path.is_dir() else path)
+
+
+def _script(name: str, arguments: str, tank: Tank) -> Leader:
+    values: dict[str, str] = {}
+    # A comma ends a value only before another name, so paths may hold commas.
+    for pair in filter(None, re.split(r",(?=\s*[\w-]+\s*=)", arguments)):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or key in values:
+            raise UserError(f"{name}: write each argument once, as in {name}:NAME=VALUE,NAME=VALUE")
+        values[key] = value
+    kind = SCRIPTS[name]
+    try:
+        parsed = kind.Arguments.load(None, values)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
+    return kind(f"{name}:{arguments}" if arguments else name, parsed, tank)

@@ -1,0 +1,1 @@
+"""Scripted leaders: baselines in simulation, and control treatments on the tank."""

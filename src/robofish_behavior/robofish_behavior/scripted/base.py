@@ -1,0 +1,80 @@
+"""What scripted leaders share. Points in the plane are complex numbers here, x + iy."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar, Generic
+
+import numpy as np
+
+from robofish_behavior.leader import LeaderSpec, Observation, RaySettings
+from robofish_core.common import RobotProfile, Tank
+from robofish_core.geometry import wrap_angle
+from robofish_core.settings import S, Settings
+
+PERIOD = 0.1
+MOST_TURN = RobotProfile().max_turn_rate * PERIOD
+MOST_SPEED = RobotProfile().max_speed
+WALL_CLEARANCE = 0.06
+
+
+class Script(ABC, Generic[S]):
+    """A `Leader` that works from the seen poses. Its arguments are settings."""
+
+    Arguments: ClassVar[type[Settings]] = Settings
+    state_size = 1
+
+    def __init__(self, name: str, arguments: S, tank: Tank) -> None:
+        self.name, self.arguments = name, arguments
+        self.spec = LeaderSpec(RaySettings(), PERIOD, tank)
+
+    def act(self, observation: Observation, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        state = state.copy()
+        turn, speed = self.decide(observation, state)
+        action = (turn.clip(-MOST_TURN, MOST_TURN), speed.clip(0, MOST_SPEED) * PERIOD)
+        return np.stack(action, axis=1).astype(np.float32), state
+
+    @abstractmethod
+    def decide(self, observation: Observation, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The turn for one period and the speed. Updates `state` in place."""
+
+    def inside(self, point: np.ndarray, clearance: float = WALL_CLEARANCE) -> np.ndarray:
+        """The nearest point that is clear of the walls."""
+        x, y = self.spec.tank.width / 2 - clearance, self.spec.tank.height / 2 - clearance
+        return np.clip(point.real, -x, x) + 1j * np.clip(point.imag, -y, y)
+
+
+def point(pose: np.ndarray) -> np.ndarray:
+    return pose[..., 0] + 1j * pose[..., 1]
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    return vector / (np.abs(vector) + 1e-9)
+
+
+def recall(state: np.ndarray, column: int) -> np.ndarray:
+    """The point kept in two columns of the state."""
+    return point(state[:, column : column + 2])
+
+
+def keep(state: np.ndarray, column: int, value: np.ndarray) -> None:
+    state[:, column], state[:, column + 1] = value.real, value.imag
+
+
+def steer(
+    robot: np.ndarray, target: np.ndarray, speed: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn towards a point, gently enough for 0.3 s of delay, and drive as far as it lies ahead."""
+    offset = target - point(robot)
+    bearing = wrap_angle(np.angle(offset) - robot[:, 2])
+    ahead = np.cos(bearing.clip(-math.pi / 2, math.pi / 2)) ** 2
+    return 0.2 * bearing, np.minimum(speed, 1.5 * np.abs(offset)) * ahead
+
+
+def nearest_fish(observation: Observation) -> tuple[np.ndarray, np.ndarray]:
+    """The seen fish that is nearest to the robot, and whether there is one."""
+    robot = point(observation.robot)
+    if observation.seen.shape[1] == 0:
+        return robot, np.zeros(len(robot), bool)
+    fish = np.where(observation.seen, point(observation.fish), 1e3)
+    nearest = np.abs(fish - robot[:, None]).argmin(1)
+    return fish[np.arange(len(robot)), nearest], observation.seen.any(1)

@@ -1,0 +1,78 @@
+"""The rewards of Equations 2 to 7."""
+
+from typing import NamedTuple
+
+from robofish_core import metrics
+from robofish_core.arrays import Array
+from robofish_core.common import Tank
+from robofish_core.geometry import wall_distance
+from robofish_core.metrics import mean_over_fish
+from robofish_sim.settings import RewardSettings
+
+
+class Transition(NamedTuple):
+    """One step's true poses, with the zones and the goal at its start."""
+
+    robot_before: Array
+    robot_after: Array
+    fish_before: Array
+    fish_after: Array
+    present: Array
+    zones: Array
+    goal_side: Array
+
+
+class Terms(NamedTuple):
+    """What rewards are made of, each [batch]."""
+
+    follow: Array
+    """Equation 2."""
+    center: Array
+    """Equation 3."""
+    corner: Array
+    """Algorithm 4 before it is clipped: the fishes' progress along the diagonal to the goal."""
+    proximity: Array
+    """The factor of Equation 5."""
+    repelled: Array
+    wall_distance: Array
+    distance: Array
+
+
+def measure(step: Transition, tank: Tank) -> Terms:
+    before, after, robot = step.fish_before, step.fish_after, step.robot_before[:, None]
+    distance = metrics.distance(before, robot)
+    move = after - before
+    progress = move[..., 0] * (tank.width / tank.diagonal) + move[..., 1] * (
+        tank.height / tank.diagonal
+    )
+    outside = (distance - step.zones[..., 2]).clip(0.0, None)
+    from_centre = (before[..., 0] ** 2 + before[..., 1] ** 2) ** 0.5
+    return Terms(
+        follow=mean_over_fish(metrics.follow(before, after, robot), step.present),
+        center=tank.diagonal / 2 - mean_over_fish(from_centre, step.present),
+        corner=step.goal_side * mean_over_fish(progress, step.present),
+        proximity=(1 - mean_over_fish(outside, step.present)).clip(0.0, None),
+        repelled=((distance <= step.zones[..., 0]) & step.present).any(-1),
+        wall_distance=wall_distance(step.robot_after[:, 0], step.robot_after[:, 1], tank),
+        distance=mean_over_fish(distance, step.present),
+    )
+
+
+def compose(terms: Terms, settings: RewardSettings) -> Array:
+    """The product of the chosen terms, wrapped in Equations 5, 4 and 6."""
+    choices = {
+        "follow": terms.follow,
+        "follow_positive": terms.follow.clip(0.0, None),
+        "center": terms.center,
+        "corner": terms.corner.clip(0.0, None),
+    }
+    reward = choices[settings.terms[0]]
+    for name in settings.terms[1:]:
+        reward = reward * choices[name]
+    if settings.proximity_bonus:
+        reward = reward * terms.proximity
+    if settings.wall_avoidance:
+        reward = reward * (terms.wall_distance > settings.wall_margin)
+    if settings.repulsion:
+        reward = reward * ~terms.repelled
+    return reward

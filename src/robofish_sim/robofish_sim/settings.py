@@ -1,0 +1,167 @@
+"""The settings of the simulated fish, the start, the reward and the task."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from robofish_behavior.leader import RaySettings
+from robofish_core.common import InTank, WithRobot
+from robofish_core.settings import Settings, between, setting
+
+TICK = 0.1
+"""The time in which a fish makes one move, in seconds."""
+
+_FIXED = {"zone_radius": 0.255, "spread": 0}
+_UNBIASED = {**_FIXED, "bias": 0}
+
+
+class FishModel(Settings):
+    """The thesis's fish. `n` is a standard normal draw, made once for each fish and episode."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "randomized": {},
+        "classic": {**_UNBIASED, "adaptive_zones": False, "bursts": False},
+        "burst": {**_UNBIASED, "adaptive_zones": False},
+        "adaptive": _UNBIASED,
+        "biased": _FIXED,
+        "lifelike": {"lifelike_share": 0.75},
+    }
+
+    spread: float = setting(1.0, "the factor on every spread below; 0 for like fish", ge=0, le=10)
+    zone_radius: float = setting(0.25, "how far the robot matters to a fish", "m", gt=0, le=15)
+    zone_radius_spread: float = setting(0.1, "adds n times this", "m", ge=0, le=5)
+    zone_radius_least: float = setting(0.1, "the smallest radius drawn", "m", gt=0, le=15)
+    zone_factor: float = setting(0.7, "the share of the radius that repels at first", gt=0, le=1)
+    zone_factor_spread: float = setting(0.1, "adds n times this", ge=0, le=1)
+    zone_factor_first: Annotated[tuple[float, float], between(0, 1)] = setting(
+        (0.2, 0.99), "the limits of the zone factor as drawn"
+    )
+    zone_factor_limits: Annotated[tuple[float, float], between(0, 1)] = setting(
+        (0.2, 1.0), "the limits of the zone factor as it adapts"
+    )
+    grow_factor: float = setting(1.05, "the zone factor's growth while repelled", ge=1, le=5)
+    grow_factor_spread: float = setting(0.1, "adds |n| times this", ge=0, le=1)
+    shrink_factor: float = setting(0.985, "the zone factor's decay otherwise", gt=0, le=1)
+    shrink_factor_spread: float = setting(0.01, "subtracts |n| times this", ge=0, le=1)
+    orientation_factor: float = setting(1.0, "widens the zone of orientation", ge=0, le=10)
+    orientation_factor_spread: float = setting(0.2, "adds |n| times this", ge=0, le=10)
+    bias: float = setting(0.1, "the bias against the centre", ge=0, le=10)
+    bias_spread: float = setting(0.1, "adds |n| times this", ge=0, le=10)
+    bias_turn: float = setting(math.pi / 10, "a bias of 1 at the centre", "rad", ge=0, le=math.pi)
+    bias_reach: float = setting(1.0, "the distance at which the bias has faded", "m", gt=0, le=15)
+
+    adaptive_zones: bool = setting(True, "adapt the zones towards the robot; else use the fixed")
+    fixed_zones: tuple[float, float, float] = setting(
+        (0.005, 0.095, 1.0), "where repulsion, orientation and attraction end between fish", "m"
+    )
+    field_of_view: float = setting(270.0, "what a fish sees", "degrees", gt=0, le=360)
+    bursts: bool = setting(True, "swim in random bursts; else at the steady speed")
+    steady_speed: float = setting(0.2, "the speed without bursts", "m/s", ge=0, le=2)
+    burst_mean: float = setting(0.0082, "the mean of the inverse Gaussian burst", "m", gt=0, le=1)
+    burst_shape: float = setting(0.0326, "its shape", "m", ge=1e-6, le=100)
+    burst_limit: float = setting(0.1, "the longest burst", "m", gt=0, le=1)
+    escape_burst: float = setting(0.04, "the burst away from the robot", "m", ge=0, le=1)
+    attraction: float = setting(0.033, "the burst towards the robot per distance", ge=0, le=1)
+    alignment: float = setting(0.5, "the share of the way it turns to align", ge=0, le=1)
+    turn_noise: float = setting(0.1, "the deviation of its own turn", "rad", ge=0, le=math.pi)
+    turn_limit: float = setting(math.pi / 2, "the largest turn", "rad", ge=0, le=math.pi)
+    wall_zone: float = setting(0.03, "it turns from a wall that is this near", "m", ge=0, le=0.15)
+    wall_margin: float = setting(0.01, "it stays this far from the walls", "m", ge=0, le=0.1)
+
+    lifelike_share: float = setting(
+        0.0, "the share of fish that draw the traits below, which the thesis lacks", ge=0, le=1
+    )
+    pace: Annotated[tuple[float, float], between(0, 5)] = setting(
+        (0.4, 1.2), "the range of the factor on a lifelike fish's speed"
+    )
+    rest: Annotated[tuple[float, float], between(0, 0.95)] = setting(
+        (0.0, 0.25), "the range of the share of time that it rests"
+    )
+    rest_seconds: float = setting(2.0, "the mean length of a rest", "s", ge=TICK, le=600)
+    inattention: Annotated[tuple[float, float], between(0, 0.95)] = setting(
+        (0.0, 0.5), "the range of the share of time in which the robot can only repel it"
+    )
+    inattention_seconds: float = setting(
+        2.0, "the mean length of such a time", "s", ge=TICK, le=600
+    )
+    glide: Annotated[tuple[float, float], between(0, 1)] = setting(
+        (0.0, 0.8), "the range of the share of its speed that comes in kicks"
+    )
+    kick_rate: float = setting(0.8, "how often it kicks", "1/s", gt=0, le=1 / TICK)
+    glide_seconds: float = setting(0.8, "the time constant of a kick's decay", "s", gt=0, le=60)
+
+    @model_validator(mode="after")
+    def _zones_are_nested(self) -> Self:
+        if not 0 <= self.fixed_zones[0] <= self.fixed_zones[1] <= self.fixed_zones[2]:
+            raise ValueError("fixed_zones needs three distances in rising order")
+        return self
+
+
+class Placement(Settings):
+    """The start of an episode: the robot near the centre, and the fish in one corner."""
+
+    robot_spread: float = setting(0.02, "the deviation of the robot's position", "m", ge=0, le=5)
+    corner_gap: float = setting(0.02, "the fish's least distance from a wall", "m", ge=0, le=5)
+    corner_spread: float = setting(0.05, "adds |n| times this", "m", ge=0, le=5)
+    corner_limit: float = setting(0.3, "the most that it adds", "m", ge=0, le=10)
+    distance: float = setting(
+        1.0, "how far from the centre to the corner the fish start, for a curriculum", ge=0, le=1
+    )
+    fewest_fish: int | None = setting(
+        None, "draw each tank's number of fish, from this up to `fish`", ge=0
+    )
+    shared: bool = setting(False, "give every tank the same start and first goal")
+
+
+class SchoolSettings(InTank):
+    fish: int = setting(1, "the number of fish", ge=0, le=1000)
+    fish_model: FishModel = setting(FishModel(), "how simulated fish behave")
+    placement: Placement = setting(Placement(), "where a simulated episode starts")
+
+    @model_validator(mode="after")
+    def _fewest_is_not_more(self) -> Self:
+        if (self.placement.fewest_fish or 0) > self.fish:
+            raise ValueError(f"placement.fewest_fish: more than the {self.fish} fish")
+        return self
+
+
+class WorldSettings(SchoolSettings, WithRobot):
+    pass
+
+
+_BARE = {"proximity_bonus": False, "wall_avoidance": False, "repulsion": False}
+_FOLLOW = {**_BARE, "terms": ("follow_positive",)}
+
+
+class RewardSettings(Settings):
+    """A product of terms, inside the auxiliary rewards. The default is Equation 7."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "main": {},
+        "center": {**_BARE, "terms": ("center",)},
+        "corner": {**_BARE, "terms": ("corner",)},
+        "follow": {**_BARE, "terms": ("follow",)},
+        "follow_positive": _FOLLOW,
+        "repulsion": {**_FOLLOW, "repulsion": True},
+        "proximity": {**_FOLLOW, "repulsion": True, "proximity_bonus": True},
+    }
+
+    terms: tuple[Literal["follow", "follow_positive", "center", "corner"], ...] = setting(
+        ("follow_positive", "corner"),
+        "the terms to multiply, of follow, follow_positive, center and corner",
+        min_length=1,
+    )
+    proximity_bonus: bool = setting(True, "scale it down beyond the fish's zones (Equation 5)")
+    wall_avoidance: bool = setting(True, "pay nothing near a wall (Equation 4)")
+    wall_margin: float = setting(0.05, "how near that is", "m", ge=0, le=1)
+    repulsion: bool = setting(True, "pay nothing while a fish is repelled (Equation 6)")
+
+
+class TaskSettings(WorldSettings):
+    rays: RaySettings = setting(RaySettings(), "the observation")
+    period: float = setting(TICK, "the time between two actions", "s", ge=0.005, le=10)
+    reward: RewardSettings = setting(RewardSettings(), "the reward")
+    guard: bool = setting(False, "pass actions through the wall guard")
+    goal_radius: float = setting(0.2, "the goal switches when the fish are this near", "m", gt=0)

@@ -1,0 +1,114 @@
+"""The leadership task: the world, the goal rule, the rays, the guard and the reward."""
+
+from typing import Any, NamedTuple
+
+from array_api_compat import numpy as numpy_namespace
+
+from robofish_behavior.leader import Observation
+from robofish_behavior.rays import Rays
+from robofish_core.arrays import Array
+from robofish_core.goal import Goal
+from robofish_core.guard import WallGuard
+from robofish_sim.hidden import hidden_state
+from robofish_sim.rewards import Transition, compose, measure
+from robofish_sim.settings import TaskSettings
+from robofish_sim.world import World, ticks_in
+
+
+class StepInfo(NamedTuple):
+    """What happened in a step, each [batch]. Lengths are metres, as means over the fish."""
+
+    follow: Array
+    corner: Array
+    distance: Array
+    repelled: Array
+    at_wall: Array
+    contact: Array
+    switched: Array
+
+
+class Task:
+    """A batch of episodes that start together.
+
+    `step` has no branch on data and updates its state in place, so it can be compiled, and
+    captured in a CUDA graph that stays valid across resets.
+    """
+
+    def __init__(
+        self,
+        settings: TaskSettings,
+        batch: int,
+        seed: int,
+        xp: Any = numpy_namespace,
+        device: Any = None,
+    ) -> None:
+        self.settings, self._xp, self._next_seed = settings, xp, seed
+        self.world = World(settings, batch, seed, xp, device)
+        self.world.robot.make_room(settings.period / ticks_in(settings.period))
+        self.goal = Goal(settings.tank, batch, seed, xp, device, settings.goal_radius)
+        self._rays = Rays(settings.rays, settings.tank, batch, xp, device)
+        self._guard = None
+        if settings.guard:
+            self._guard = WallGuard(settings.tank, settings.robot, batch)
+        self._seen_robot = xp.zeros((batch, 3), dtype=xp.float32, device=device)
+        self.hidden_size: int = self.hidden().shape[1]
+
+    def reset(self, seed: int | None = None, distance: float | None = None) -> Observation:
+        """Start the episodes of a seed, or the next ones. `distance` is as in `Placement`."""
+        seed = self._next_seed if seed is None else seed
+        # Users' seeds are below 2³², so no later episode is another seed's.
+        self._next_seed = seed + 2**32
+        self.world.reset(seed, distance)
+        self.goal.reset(seed)
+        if self.settings.placement.shared:
+            self.goal.side[1:] = self.goal.side[0]
+        self._rays.reset()
+        if self._guard:
+            self._guard.reset()
+        return self._observe()[0]
+
+    def step(self, action: Array) -> tuple[Observation, Array, StepInfo]:
+        """Drive one period of (turn, forward) [batch, 2], cut to the robot's limits."""
+        settings, robot, school = self.settings, self.world.robot, self.world.school
+        most_turn = settings.robot.max_turn_rate * settings.period
+        turn = action[:, 0].clip(-most_turn, most_turn)
+        forward = action[:, 1].clip(0.0, settings.robot.max_speed * settings.period)
+        if self._guard:
+            turn, forward = self._guard.limit(self._seen_robot, turn, forward, settings.period)
+
+        # The world is updated in place, so what the step began with is copied.
+        robot_before, fish_before, zones = robot.pose * 1, school.poses * 1, school.zones * 1
+        self.world.step(turn, forward, settings.period)
+        step = Transition(
+            robot_before,
+            robot.pose,
+            fish_before,
+            school.poses,
+            school.present,
+            zones,
+            self.goal.side,
+        )
+        terms = measure(step, settings.tank)
+        observation, switched = self._observe()
+        info = StepInfo(
+            follow=terms.follow,
+            corner=terms.corner,
+            distance=terms.distance,
+            repelled=terms.repelled,
+            at_wall=terms.wall_distance <= settings.reward.wall_margin,
+            contact=robot.contact | False,
+            switched=switched,
+        )
+        return observation, compose(terms, settings.reward), info
+
+    def hidden(self) -> Array:
+        """What a leader cannot see, as [batch, hidden_size], for a critic."""
+        return hidden_state(self.world, self.goal, self.settings.tank, self._xp)
+
+    def _observe(self) -> tuple[Observation, Array]:
+        robot, fish, seen = self.world.sense()
+        self._seen_robot[...] = robot
+        switched = self.goal.update(fish, seen)
+        goal = self.goal.position
+        rays = self._rays.cast(robot, fish, seen, goal)
+        return Observation(rays, robot, fish, seen, goal), switched
