@@ -49,7 +49,7 @@ def mounted(side: Side, tank: Tank, scale: float) -> Viewpoint:
 
 
 class VirtualCamera:
-    """`scale` is the share of the lab's resolution. `calibration` is the best that a file can hold."""
+    """`scale` is the share of the lab's resolution. `calibration` is the best possible."""
 
     def __init__(self, side: Side, tank: Tank, scale: float, heights: Heights, seed: int) -> None:
         self.viewpoint = mounted(side, tank, scale)
@@ -132,7 +132,7 @@ class TopCamera(VirtualCamera):
         self._fish = np.empty((0, 3))
 
     def render(self, fish: Array, replica: Array | None = None) -> Array:
-        """The grey frame for poses [n, 3] of fish and [3] of the replica. The next call reuses it."""
+        """The grey frame for poses [n, 3] of fish and [3] of the replica. Later calls reuse it."""
         fish = np.array(fish, float).reshape(-1, 3)
         before, self._fish = self._fish, fish
         moved = (fish != before).any(axis=1) if len(fish) == len(before) else [False] * len(fish)
@@ -163,7 +163,7 @@ class BottomCamera(VirtualCamera):
         self._marker = robot_marker(marker or Marker(), self.calibration.metres_per_pixel)
 
     def render(self, robot: Array) -> Array:
-        """The grey frame for the robot's pose [3]. The next call reuses it."""
+        """The grey frame for the robot's pose [3]. Later calls reuse it."""
         return self._draw([self._marker], np.array(robot, float).reshape(1, 3), cv2.add)
 
     def _surface(self, x: Array, y: Array) -> Array:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from robofish_core.arrays import Array
+from robofish_tracker.markers import ARUCO_DICTIONARY
 from robofish_tracker.rig_settings import Marker
 
 GUPPY_LENGTH = 0.025
@@ -51,7 +52,7 @@ def robot_marker(marker: Marker, pitch: float) -> Sprite:
     if marker.kind == "aruco":
         radius = 0.72 * marker.aruco_size
         x, y = _plane(radius)
-        dictionary = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+        dictionary = cv2.aruco.getPredefinedDictionary(ARUCO_DICTIONARY)
         cells = np.pad(dictionary.generateImageMarker(marker.aruco_id, 6), 1, constant_values=255)
         # Seen from below with the robot's front up, the robot's left is on the right.
         row, column = (np.floor(4 + 6 * axis / marker.aruco_size).astype(int) for axis in (-x, y))

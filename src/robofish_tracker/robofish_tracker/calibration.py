@@ -60,7 +60,9 @@ class CameraCalibration(Lens):
     """
 
     homography: tuple[Row, Row, Row] = setting(..., "from a ray to the tank frame, in metres")
-    error_mm: float = setting(0.0, "the root mean square error on the board", "mm", ge=0)
+    error_mm: float = setting(
+        0.0, "the root mean square error, each corner predicted from the others", "mm", ge=0
+    )
 
     @model_validator(mode="after")
     def _invertible(self) -> Self:
@@ -102,6 +104,7 @@ class Calibration(Settings):
     tank: Tank = setting(..., "the tank that it was made for")
     heights: Heights = setting(Heights(), "the heights that it was made for")
     made: str = setting("", "when it was made")
+    virtual: bool = setting(False, "it is for the virtual rig's cameras")
     top: CameraCalibration | None = setting(None, "the camera above the fish")
     bottom: CameraCalibration | None = setting(None, "the camera below the robot")
 

@@ -27,6 +27,19 @@ class Viewpoint:
         seen = (points - self.position) @ self.rotation.T
         return seen[:, :2] / seen[:, 2:]
 
+    def directions(self, pixels: Array) -> Array:
+        """Where pixels [n, 2] look, as vectors [n, 3] in space."""
+        return np.pad(self.lens.rays(pixels), ((0, 0), (0, 1)), constant_values=1) @ self.rotation
+
+    def on_floor(self, pixels: Array) -> Array:
+        """The points [n, 2] of the dry floor that pixels [n, 2] show."""
+        directions = self.directions(pixels)
+        return self.position[:2] - directions[:, :2] * self.position[2] / directions[:, 2:]
+
+    def floor_pixels(self, points: Array) -> Array:
+        """The pixels [n, 2] of points [n, 2] of the dry floor."""
+        return self.lens.pixels(self.rays(np.pad(points, ((0, 0), (0, 1)))))
+
     def rays_at(self, points: Array, heights: Heights) -> Array:
         """The rays of fish, or of the robot's marker, at points [n, 2] of the tank."""
         height = heights.swimming if self.side == "top" else heights.marker

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
 
+from robofish_core.common import InTank, NodeSettings
 from robofish_core.settings import Settings, setting
+from robofish_tracker.camera_settings import CameraSettings
 
 MIN_LED_SPACING = 0.015
 MIN_LED_ASYMMETRY = 0.008
@@ -87,3 +89,7 @@ class Heights(Settings):
 
 class WithHeights(Settings):
     heights: Heights = setting(Heights(), "the heights that the calibration is made for")
+
+
+class RobotTrackerSettings(NodeSettings, InTank, Calibrated, WithMarker):
+    bottom: CameraSettings = setting(CameraSettings(), "the camera below the robot")
