@@ -49,10 +49,15 @@ class LiveFeed:
     def report(self, problem: str) -> None:
         self._problem = problem
 
-    def take(self, timeout: float) -> Frame | None:
-        """The newest frame, or None if no good one came."""
+    def wait(self, timeout: float) -> None:
+        """Return when there is a frame to take, or after `timeout` seconds."""
         with self._arrived:
             self._arrived.wait_for(lambda: self._newest is not None, timeout)
+
+    def take(self, timeout: float) -> Frame | None:
+        """The newest frame, or None if no good one came."""
+        self.wait(timeout)
+        with self._arrived:
             frame, self._newest = self._newest, None
         if frame is None:
             return None

@@ -23,6 +23,7 @@ from robofish_tracker.sources import EightBits, Frame, open_source
 
 PREVIEW_PERIOD = 0.2
 PREVIEW_SIDE = 640
+STAND_BACK = 0.008
 
 
 class CameraNode(Node[N]):
@@ -56,6 +57,9 @@ class CameraNode(Node[N]):
     def track(self, frame: Frame) -> None:
         """Publish what a good frame shows. Runs on the tracking thread, not the executor."""
         raise NotImplementedError
+
+    def afterwards(self, frame: Frame) -> None:
+        """Do what can wait until the frame's poses have been acted on."""
 
     def annotate(self, picture: Array, scale: float) -> None:
         """Draw on the preview, a BGR picture `scale` times the size of the last frame."""
@@ -99,6 +103,9 @@ class CameraNode(Node[N]):
                 started = time.monotonic()
                 self.track(frame)
                 self._durations.append(time.monotonic() - started)
+                # Stand back while the nodes that act on the poses have the processor.
+                self.feed.wait(STAND_BACK)
+                self.afterwards(frame)
                 if started >= self._preview_due:
                     self._preview_due = started + PREVIEW_PERIOD
                     self._preview(frame)
@@ -106,8 +113,6 @@ class CameraNode(Node[N]):
     def _preview(self, frame: Frame) -> None:
         if not self._previews.get_subscription_count():
             return
-        # The poses are out. Stand back while the nodes that act on them have the processor.
-        time.sleep(0.004)
         scale = min(PREVIEW_SIDE / max(frame.resolution), 1.0)
         small = cv2.resize(frame.image, None, fx=scale, fy=scale)
         picture = cv2.cvtColor(small, cv2.COLOR_GRAY2BGR)

@@ -1,0 +1,90 @@
+"""The fish tracker's node: the top camera's frames in, `fish` and `replica` out."""
+
+from pathlib import Path
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from robofish_msgs.msg import Recording
+
+from robofish_core.arrays import Array
+from robofish_core.ros import topics
+from robofish_core.ros.convert import fish_array, nanoseconds, pose_stamped, pose_values
+from robofish_core.ros.node import OK, WARN, Health, run_node
+from robofish_tracker.calibration import load_camera
+from robofish_tracker.fish_settings import FishTrackerSettings
+from robofish_tracker.fish_tracker import NOBODY
+from robofish_tracker.overlay import draw
+from robofish_tracker.ros.camera_node import CameraNode
+from robofish_tracker.sources import Frame
+from robofish_tracker.tank_tracker import TankTracker
+from robofish_tracker.tracks import PREDICTED
+from robofish_tracker.trial_video import TrialVideo, VideoFile
+
+
+class FishTrackerNode(CameraNode[FishTrackerSettings]):
+    def __init__(self) -> None:
+        super().__init__("fish_tracker", FishTrackerSettings)
+        settings = self.settings
+        camera = load_camera(settings.calibration, "top", settings.tank)
+        self._tracker = TankTracker(settings.fish, settings.top, camera, settings.tank)
+        self._tracked = NOBODY
+        self._fish = self.publisher(topics.FISH)
+        self._replica = self.publisher(topics.REPLICA)
+        self._video: TrialVideo | None = None
+        self.subscribe(topics.ROBOT, self._on_robot)
+        if settings.top.keep_video:
+            self.subscribe(topics.RECORDING, self._on_recording, depth=10)
+        self.open_camera(settings.top, topics.TOP_IMAGE, topics.TOP_PREVIEW, camera.resolution)
+
+    def track(self, frame: Frame) -> None:
+        self._tracked = self._tracker.update(frame)
+        tracked = self._tracker.to_tank(self._tracked)
+        self._fish.publish(fish_array(frame.stamp, tracked.ids, tracked.poses, tracked.states))
+        if tracked.replica is not None:
+            self._replica.publish(pose_stamped(frame.stamp, tracked.replica))
+
+    def afterwards(self, frame: Frame) -> None:
+        if self._video:
+            self._video.put(frame)
+
+    def annotate(self, picture: Array, scale: float) -> None:
+        draw(picture, self._tracked, scale, self._tracker.pixels.body_length)
+
+    def health(self) -> Health:
+        camera = super().health()
+        seen = sum(state != PREDICTED for state in self._tracked.states)
+        values = {**camera.values, "fish_seen": seen}
+        file = self._video and self._video.file
+        if file:
+            values |= {f"video_{name}": value for name, value in _counts(file).items()}
+        if camera.level != OK:
+            return Health(camera.level, camera.message, values)
+        if file and file.error:
+            return Health(WARN, f"the video is not being kept: {file.error}", values)
+        return Health(OK, f"{seen} of {self.settings.fish} fish in view", values)
+
+    def close(self) -> None:
+        super().close()
+        if self._video:
+            self._video.close()
+
+    def _on_robot(self, message: PoseStamped) -> None:
+        pose = np.array(pose_values(message.pose))
+        self._tracker.see_robot(nanoseconds(message.header.stamp), pose)
+
+    def _on_recording(self, message: Recording) -> None:
+        # A recorder's first message comes before any trial, so the encoder is ready in time.
+        self._video = self._video or TrialVideo(lambda file: self.event("video", **_counts(file)))
+        self._video.record(Path(message.folder) if message.folder else None)
+
+
+def _counts(file: VideoFile) -> dict[str, object]:
+    return {"frames": file.written, "dropped": file.dropped, "error": file.error}
+
+
+def main() -> None:
+    run_node(FishTrackerNode)
+
+
+if __name__ == "__main__":
+    main()
