@@ -19,3 +19,13 @@ function(forget_foreign_includes)
   set_target_properties(${imported} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
 endfunction()
 cmake_language(DEFER CALL forget_foreign_includes)
+
+# Lets `ros2 launch robofish_bringup ...` find the launch files of a pip install.
+if(SKBUILD)
+  set(bringup "${CMAKE_CURRENT_LIST_DIR}/../src/robofish_bringup")
+  install(DIRECTORY "${CMAKE_CURRENT_LIST_DIR}/../launch" DESTINATION share/robofish_bringup
+    FILES_MATCHING PATTERN "*.launch.py" PATTERN "__pycache__" EXCLUDE)
+  install(FILES "${bringup}/package.xml" DESTINATION share/robofish_bringup)
+  install(FILES "${bringup}/resource/robofish_bringup"
+    DESTINATION share/ament_index/resource_index/packages)
+endif()

@@ -1,4 +1,8 @@
-"""Settings that several packages share. A node's settings inherit those that it needs."""
+"""Settings that several packages share.
+
+A node's settings inherit those that it needs, always in the order NodeSettings, Timed, Seeded,
+InTank, WithRobot, so that a run's settings can inherit from all of its nodes'.
+"""
 
 import math
 from collections.abc import Mapping

@@ -35,10 +35,15 @@ def _short(value: Any) -> str:
 
 
 def add_settings(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
-    """Add `--config FILE` and an option for each setting. `--help` hides those inside groups."""
-    show_all = "--help-all" in sys.argv
+    """Add `--config FILE` and an option for each setting."""
     parser.add_argument("--help-all", action="help", help="also list the settings inside groups")
     parser.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings")
+    add_options(parser, kind)
+
+
+def add_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
+    """Add an option for each setting. `--help` hides those inside groups."""
+    show_all = "--help-all" in sys.argv
     for name, field, default in walk(kind):
         if extra(field, "internal"):
             continue

@@ -1,6 +1,7 @@
 """Settings, each declared once. YAML files, options, ROS parameters and docs derive from them."""
 
 import difflib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
@@ -17,13 +18,20 @@ MAX_FILE_BYTES = 2**20
 
 
 def setting(
-    default: Any, description: str, unit: str = "", *, internal: bool = False, **bounds: Any
+    default: Any,
+    description: str,
+    unit: str = "",
+    *,
+    internal: bool = False,
+    or_file: bool = False,
+    **bounds: Any,
 ) -> Any:
     """Declare a setting. `bounds` are pydantic's (ge, le, gt...); `...` as default requires it.
 
-    An internal setting is a ROS parameter that the node graph fills in, and no option.
+    An internal setting is a ROS parameter that the node graph fills in, and no option. Text that
+    may be a name `or_file` is looked for beside the YAML file that holds it.
     """
-    extra: dict[str, Any] = {"unit": unit, "internal": internal}
+    extra: dict[str, Any] = {"unit": unit, "internal": internal, "or_file": or_file}
     return Field(default, description=description, json_schema_extra=extra, **bounds)
 
 
@@ -118,6 +126,13 @@ def walk(
             yield from walk(group, f"{prefix}{name}.", value if isinstance(value, group) else None)
 
 
+def anchored(name_or_file: str, folder: Path = Path()) -> str:
+    """A file's absolute path, so that it holds in another folder; a bare name as it is."""
+    path = folder / Path(name_or_file).expanduser()
+    named = ":" in name_or_file or not (path.suffix or "/" in name_or_file)
+    return name_or_file if named and not os.path.isfile(path) else str(path.absolute())  # noqa: PTH113
+
+
 def _nested(dotted: str, value: Any) -> dict[str, Any]:
     head, _, rest = dotted.partition(".")
     return {head: _nested(rest, value) if rest else value}
@@ -138,6 +153,8 @@ def _merge(
         if field is None:
             close = difflib.get_close_matches(name, kind.model_fields, 1)
             raise ValueError(f"{name}: unknown setting" + "".join(f"; is it {c}?" for c in close))
+        if folder and extra(field, "or_file") and isinstance(value, str):
+            value = anchored(value, folder)
         group = group_of(field)
         if group is None or not isinstance(value, str | Path | Mapping):
             merged[name] = _as_meant(field.annotation, value, folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-NETWORK_VARIABLE = "ROBOFISH_NETWORK"
+from robofish_core.processes import NETWORK_VARIABLE
 
 
 def init_ros(arguments: list[str] | None = None) -> None:

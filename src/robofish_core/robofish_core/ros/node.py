@@ -8,34 +8,36 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import rclpy
 import rclpy.node
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from robofish_msgs.msg import Event
 
 from robofish_core.common import NodeSettings
 from robofish_core.errors import UserError
 from robofish_core.parameters import from_parameters, to_parameters
+from robofish_core.processes import END_SIGNALS, REFUSED, Starter
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header, nanoseconds
 from robofish_core.ros.network import init_ros
 from robofish_core.settings import walk
 
 try:
-    from rclpy.experimental import EventsExecutor as Executor
+    from rclpy.experimental import EventsExecutor
 except ImportError:  # Early Jazzy has only the slower one.
-    from rclpy.executors import SingleThreadedExecutor as Executor
+    EventsExecutor = SingleThreadedExecutor
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 HEARTBEAT_PERIOD = 0.05
 SIMULATED_START = 10**9
 """Simulated time begins here, in nanoseconds, because a stamp of zero means none."""
 DEEP = 4096
+DRAIN_SECONDS = 10.0
 
 N = TypeVar("N", bound=NodeSettings)
 
@@ -52,6 +54,9 @@ class Node(rclpy.node.Node, Generic[N]):
 
     writable: ClassVar[frozenset[str]] = frozenset()
     """The parameters that may change while it runs."""
+    executor_kind: Any = EventsExecutor
+    drains: ClassVar[bool] = False
+    """Whether it works off its queues before it closes."""
 
     def __init__(self, name: str, kind: type[N]) -> None:
         super().__init__(name, enable_rosout=False)
@@ -67,7 +72,7 @@ class Node(rclpy.node.Node, Generic[N]):
         self.settings: N = from_parameters(kind, values)
         self.finished = False
         self.simulated_time = SIMULATED_START
-        self.starter = os.getppid()
+        self.starter = Starter()
         self._events = self.publisher(topics.EVENTS)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS.name, 10)
         self.create_timer(1.0, self._publish_health)
@@ -82,7 +87,7 @@ class Node(rclpy.node.Node, Generic[N]):
     def publisher(self, topic: topics.Topic, depth: int = DEEP) -> Any:
         """A reliable publisher. Its queue is deep so that the recorder misses nothing."""
         depth = 1 if topic.latched else depth
-        return self.create_publisher(topic.type, topic.name, self._qos(topic, depth))
+        return self.create_publisher(topic.type, topic.name, self.qos(topic, depth))
 
     def subscribe(
         self, topic: topics.Topic, callback: Callable[..., None], depth: int = 1, raw: bool = False
@@ -96,7 +101,7 @@ class Node(rclpy.node.Node, Generic[N]):
         stamped = self.settings.fast and not raw and hasattr(topic.type, "header")
         receive = keeping_time if stamped and topic != topics.DIAGNOSTICS else callback
         return self.create_subscription(
-            topic.type, topic.name, receive, self._qos(topic, depth), raw=raw
+            topic.type, topic.name, receive, self.qos(topic, depth), raw=raw
         )
 
     def event(self, kind: str, **detail: Any) -> None:
@@ -116,7 +121,7 @@ class Node(rclpy.node.Node, Generic[N]):
     def close(self) -> None:
         """Called once however the process ends, while messages can still be published."""
 
-    def _qos(self, topic: topics.Topic, depth: int) -> QoSProfile:
+    def qos(self, topic: topics.Topic, depth: int) -> QoSProfile:
         # In lockstep a message sent before discovery ends must not be lost, or all would wait.
         kept = topic.latched or (self.settings.fast and topic != topics.DIAGNOSTICS)
         durability = DurabilityPolicy.TRANSIENT_LOCAL if kept else DurabilityPolicy.VOLATILE
@@ -134,38 +139,43 @@ class Node(rclpy.node.Node, Generic[N]):
         self._diagnostics.publish(DiagnosticArray(header=header(time.time_ns()), status=[status]))
 
     def _beat(self) -> None:
-        if not is_suspended(self.starter):
+        if not self.starter.suspended():
             self._heartbeats.publish(header(time.time_ns(), self.get_name()))
 
 
-def is_suspended(process: int) -> bool:
-    """Whether a process is stopped or gone."""
-    try:
-        return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2][1:2] in b"TtZ"
-    except OSError:
-        return process > 0  # The parent of a container's first process is 0.
+def run_node(create: Callable[[], Node], background: bool = False) -> None:
+    """Spin a node until it finishes, a signal arrives or its starter dies.
 
-
-def run_node(create: Callable[[], Node]) -> None:
-    """Spin a node until it finishes, a signal arrives or its starter dies."""
+    A `background` node only watches, and gives way to those on the control path.
+    """
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    starter = os.getppid()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, END_SIGNALS)  # The starter held them until now.
+    if background:
+        os.nice(5)
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     init_ros(sys.argv)
     try:
         node = create()
-        executor = Executor()
+        executor = node.executor_kind()
         executor.add_node(node)
         gc.freeze()  # A full collection over the imported modules would hold up a step.
         try:
-            while not (signals or node.finished) and os.getppid() == starter:
+            while not (signals or node.finished or node.starter.gone()):
                 executor.spin_once(timeout_sec=0.05)
+            deadline = time.monotonic() + DRAIN_SECONDS
+            while node.drains and (began := time.monotonic()) < deadline:
+                used = time.thread_time()
+                executor.spin_once(timeout_sec=0.02)
+                if time.monotonic() - began >= 0.02 and time.thread_time() - used < 1e-3:
+                    break
         finally:
             node.close()
             executor.shutdown()
             node.destroy_node()
     except UserError as error:
-        sys.exit(f"robofish: {error}")
+        print(f"robofish: {error}", file=sys.stderr)
+        sys.exit(REFUSED)
     finally:
         rclpy.try_shutdown()

@@ -1,0 +1,25 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>robofish_bringup</name>
+  <version>0.1.0</version>
+  <description>The node graphs, their launch files and the robofish command.</description>
+  <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
+  <license>MIT</license>
+
+  <exec_depend>robofish_core</exec_depend>
+  <exec_depend>robofish_behavior</exec_depend>
+  <exec_depend>robofish_driver</exec_depend>
+  <exec_depend>robofish_lab</exec_depend>
+  <exec_depend>robofish_sim</exec_depend>
+  <exec_depend>robofish_tracker</exec_depend>
+  <exec_depend>robofish_train</exec_depend>
+  <exec_depend>robofish_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>launch</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

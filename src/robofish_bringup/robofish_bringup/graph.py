@@ -1,0 +1,70 @@
+"""A run as a list of nodes, which both the `robofish` command and the launch files start."""
+
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from robofish_behavior.settings import ObserverSettings, PolicySettings
+from robofish_bringup.namespaces import Reach
+from robofish_core.parameters import ros_arguments
+from robofish_core.processes import NETWORK_VARIABLE, STARTER_VARIABLE
+from robofish_core.settings import Settings
+from robofish_driver.settings import MotionSettings
+from robofish_lab.console.settings import ConsoleSettings
+from robofish_lab.monitor_settings import MonitorSettings
+from robofish_lab.settings import RecorderSettings, TrialSettings
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str
+    module: str
+    settings: Settings
+
+    def command(self, namespace: str) -> list[str]:
+        # -P keeps files in the user's folder from shadowing modules.
+        return [sys.executable, "-P", "-m", self.module, *ros_arguments(namespace, self.settings)]
+
+
+class RunSettings(
+    Reach,
+    ConsoleSettings,
+    RecorderSettings,
+    TrialSettings,
+    MotionSettings,
+    ObserverSettings,
+    PolicySettings,
+):
+    """The settings of the nodes that every run has."""
+
+
+def with_common_nodes(run: RunSettings, own: list[NodeSpec], **facts: Any) -> list[NodeSpec]:
+    """Add to a graph's `own` nodes those from poses to `cmd_vel`, and those that conduct and watch.
+
+    `facts` are further settings for the trial node to store.
+    """
+    nodes = [
+        NodeSpec("policy", "robofish_behavior.ros.policy", run.part(PolicySettings)),
+        NodeSpec("observer", "robofish_behavior.ros.observer", run.part(ObserverSettings)),
+        NodeSpec("motion", "robofish_driver.ros.motion", run.part(MotionSettings)),
+        *own,
+        NodeSpec("monitor", "robofish_lab.ros.monitor", run.part(MonitorSettings)),
+    ]
+    if run.record:
+        nodes.append(NodeSpec("recorder", "robofish_lab.ros.recorder", run.part(RecorderSettings)))
+    if run.console:
+        nodes.append(NodeSpec("console", "robofish_lab.ros.console", run.part(ConsoleSettings)))
+    names = tuple(node.name for node in nodes)
+    trial = run.part(TrialSettings, nodes=names, run_settings=run.model_dump_json(), **facts)
+    return [*nodes, NodeSpec("trial", "robofish_lab.ros.trial", trial)]
+
+
+def node_environment(run: Reach) -> dict[str, str]:
+    return {
+        STARTER_VARIABLE: str(os.getpid()),
+        NETWORK_VARIABLE: run.network,
+        # A node's arrays are small, and idle thread pools would only take time from other nodes.
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }

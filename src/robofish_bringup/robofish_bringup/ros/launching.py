@@ -1,0 +1,95 @@
+"""Turns a graph into a launch description, with an argument for each setting."""
+
+import atexit
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessIO
+
+from launch import LaunchContext, LaunchDescription
+from robofish_bringup import namespaces
+from robofish_bringup.graph import NodeSpec, node_environment
+from robofish_bringup.namespaces import Reach
+from robofish_bringup.starter import GRACE_SECONDS, print_results, remove_dead_segments
+from robofish_core.errors import UserError
+from robofish_core.options import describe
+from robofish_core.settings import extra, walk
+
+R = TypeVar("R", bound=Reach)
+
+
+def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> LaunchDescription:
+    """`name:=value` means what `--name value` does; a list is written `name:="0.1 0.3"`."""
+    fields = {name: (f, default) for name, f, default in walk(kind) if not extra(f, "internal")}
+    descriptions = {
+        "config": "a YAML file of settings",
+        "json": "end with the scores as one JSON line",
+        **{name: describe(field, default) for name, (field, default) in fields.items()},
+    }
+
+    def start(context: LaunchContext) -> list[Any]:
+        typed = {name: value for name, value in context.launch_configurations.items() if value}
+        config, as_json = typed.pop("config", None), typed.pop("json", "").lower() in ("true", "1")
+        for name in typed.keys() & fields.keys():
+            if get_origin(fields[name][0].annotation) in (tuple, list):
+                typed[name] = typed[name].strip("[]").replace(",", " ").split()
+        # Launch keeps a few entries of its own among the arguments.
+        given = {k: v for k, v in typed.items() if not k.startswith(("launch-prefix", "ros_"))}
+        try:
+            run = kind.load(config and Path(config), given)
+            return _actions(graph(run), run, as_json)
+        except UserError as error:
+            raise RuntimeError(f"robofish: {error}") from None
+
+    arguments = [
+        DeclareLaunchArgument(name, default_value="", description=text)
+        for name, text in descriptions.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=start)])
+
+
+def _actions(nodes: Sequence[NodeSpec], run: Reach, as_json: bool) -> list[Any]:
+    namespace, claim = namespaces.claim(run.namespace)
+    printed: dict[int, bytes] = {}
+
+    def collect(output: Any) -> None:
+        printed[output.pid] = printed.get(output.pid, b"") + output.text
+
+    @atexit.register
+    def finish() -> None:
+        print_results(b"\n".join(printed.values()).decode().splitlines(), as_json)
+        remove_dead_segments()
+        claim.close()
+
+    def ended(event: Any, context: LaunchContext) -> Any:
+        if context.is_shutdown:
+            return None
+        if event.returncode:  # Only an exception gives `ros2 launch` a failing status.
+            raise RuntimeError(f"robofish: the {event.action.name} node died")
+        return Shutdown(reason=f"{event.action.name} ended")
+
+    processes = [
+        ExecuteProcess(
+            cmd=node.command(namespace),
+            name=node.name,
+            additional_env=node_environment(run),
+            output={"stderr": "screen"},
+            sigterm_timeout=str(GRACE_SECONDS),
+            on_exit=ended,
+        )
+        for node in nodes
+    ]
+    return [
+        LogInfo(msg=f"Namespace: {namespace}"),
+        RegisterEventHandler(OnProcessIO(on_stdout=collect)),
+        *processes,
+    ]

@@ -1,0 +1,115 @@
+"""Calls the services of running graphs, for `start`, `stop` and `swap`."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from robofish_msgs.srv import SwapPolicy
+from std_srvs.srv import Trigger
+
+from robofish_bringup import namespaces
+from robofish_bringup.namespaces import Reach
+from robofish_core.errors import UserError
+from robofish_core.processes import NETWORK_VARIABLE
+from robofish_core.ros import topics
+from robofish_core.ros.network import init_ros
+
+DISCOVERY_SECONDS = 1.5
+STOP_SECONDS = 6.0
+ANSWER_SECONDS = 30.0
+
+
+def start(reach: Reach) -> str:
+    return _call_one(reach, Trigger, "start", Trigger.Request())
+
+
+def swap(reach: Reach, policy: str) -> str:
+    return _call_one(reach, SwapPolicy, "swap", SwapPolicy.Request(policy=policy))
+
+
+def stop(reach: Reach) -> Iterator[str]:
+    """Stop one run or all, each as soon as it is found, and yield those that confirmed."""
+    with _connected(reach) as node:
+        runs = {namespaces.absolute(reach.namespace)} if reach.namespace else namespaces.claimed()
+        clients: dict[str, Any] = {}
+        calls: dict[str, list[Any]] = {}
+        stopped: set[str] = set()
+        began = asked = time.monotonic()
+        while (now := time.monotonic()) - began < STOP_SECONDS:
+            runs |= set() if reach.namespace else _discovered(node)
+            # An answer can be lost while discovery is under way, and asking twice does no harm.
+            again, asked = (True, now) if now - asked > 0.5 else (False, asked)
+            for run in runs - stopped:
+                if run not in clients:
+                    clients[run], calls[run] = node.create_client(Trigger, f"{run}/stop"), []
+                if any(call.done() and call.result().success for call in calls[run]):
+                    stopped.add(run)
+                    yield run
+                elif (again or not calls[run]) and clients[run].service_is_ready():
+                    calls[run].append(clients[run].call_async(Trigger.Request()))
+            if runs == stopped and (reach.namespace or now - began > DISCOVERY_SECONDS):
+                break
+            rclpy.spin_once(node, timeout_sec=0.005)
+    if not runs:
+        raise UserError(_nothing_found())
+    if silent := sorted(runs - stopped):
+        raise UserError(f"{', '.join(silent)}: did not confirm the stop; cut the power if it moves")
+
+
+def _call_one(reach: Reach, kind: Any, service: str, request: Any) -> str:
+    with _connected(reach) as node:
+        run = namespaces.absolute(reach.namespace) if reach.namespace else _only_run(node)
+        client = node.create_client(kind, f"{run}/{service}")
+        patience = ANSWER_SECONDS if run in namespaces.claimed() else 2 * DISCOVERY_SECONDS
+        if not client.wait_for_service(patience):
+            raise UserError(f"{run}: no run answers there")
+        call = client.call_async(request)
+        rclpy.spin_until_future_complete(node, call, timeout_sec=ANSWER_SECONDS)
+    if not call.done():
+        raise UserError(f"{run}: no answer in {ANSWER_SECONDS:g} s")
+    if not call.result().success:
+        raise UserError(call.result().message)
+    return str(call.result().message)
+
+
+def _only_run(node: Any) -> str:
+    runs = namespaces.claimed()
+    if not runs or os.environ.get(NETWORK_VARIABLE) == "lan":
+        time.sleep(DISCOVERY_SECONDS)
+        runs |= _discovered(node)
+    if len(runs) > 1:
+        raise UserError(f"which run? Add --namespace with one of {', '.join(sorted(runs))}")
+    if not runs:
+        raise UserError(_nothing_found())
+    return runs.pop()
+
+
+def _discovered(node: Any) -> set[str]:
+    """The runs with a driver or simulator in the ROS graph, on any host that is in reach."""
+    return {
+        name.removesuffix(f"/{topics.BASE.name}")
+        for name, types in node.get_topic_names_and_types()
+        if topics.BASE.type_name in types and node.count_publishers(name)
+    }
+
+
+def _nothing_found() -> str:
+    return f"no run found in ROS domain {os.environ.get('ROS_DOMAIN_ID') or 0}"
+
+
+@contextmanager
+def _connected(reach: Reach) -> Iterator[Any]:
+    if reach.network == "lan":
+        os.environ[NETWORK_VARIABLE] = "lan"
+    init_ros()
+    node = rclpy.create_node(
+        f"_robofish_{os.getpid()}", enable_rosout=False, start_parameter_services=False
+    )
+    try:
+        yield node
+    finally:
+        node.destroy_node()
+        rclpy.try_shutdown()

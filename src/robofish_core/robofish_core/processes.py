@@ -1,0 +1,29 @@
+"""What a node and the process that started it agree on."""
+
+import os
+import signal
+from pathlib import Path
+
+END_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+REFUSED = 65
+"""The exit status of a node that has already told the user what is wrong."""
+STARTER_VARIABLE = "ROBOFISH_STARTER"
+NETWORK_VARIABLE = "ROBOFISH_NETWORK"
+
+
+class Starter:
+    """The parent process, as a node sees it."""
+
+    def __init__(self) -> None:
+        # A parent that died while the node was still importing is known only by the variable.
+        self._id = int(os.environ.get(STARTER_VARIABLE, os.getppid()))
+
+    def gone(self) -> bool:
+        return os.getppid() != self._id
+
+    def suspended(self) -> bool:
+        try:
+            status = Path(f"/proc/{self._id}/stat").read_bytes()
+        except OSError:
+            return self._id != 0  # A container's first process has no parent to look at.
+        return status.rpartition(b")")[2].split()[0] in (b"T", b"t", b"Z")

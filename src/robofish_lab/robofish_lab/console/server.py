@@ -1,0 +1,119 @@
+"""The console's web server. The page polls it, so a slow browser only slows itself."""
+
+import asyncio
+import itertools
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from aiohttp import web
+
+from robofish_core.errors import UserError
+
+STATIC = Path(__file__).with_name("static")
+PORTS = range(8600, 8700)
+MAX_REQUEST_BYTES = 2**16
+MAX_POLICIES = 200
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Run(Protocol):
+    """The run behind the page. Every method is called on the server's thread."""
+
+    def state(self) -> str: ...
+    def leaders(self) -> list[str]: ...
+    def preview(self, camera: str) -> bytes | None: ...
+    async def command(self, name: str, fields: dict[str, Any]) -> dict[str, Any]: ...
+
+
+def policy_files(folder: Path) -> list[str]:
+    """The policy files in a folder and in the training runs below it."""
+    patterns = ("*.onnx", "*/*.onnx", "*/*/policy.onnx")
+    found = itertools.chain.from_iterable(folder.glob(pattern) for pattern in patterns)
+    return sorted(str(path) for path in itertools.islice(found, MAX_POLICIES))
+
+
+@web.middleware
+async def _only_our_page(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    """Refuse other websites, also those whose name has been pointed at this host."""
+    origin = f"http://{request.host}"
+    ours = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+    if request.host.partition(":")[0] not in ("127.0.0.1", "localhost"):
+        raise web.HTTPForbidden(text="Open the console at the address that the run printed.")
+    # A link may lead to the page itself, which holds no data.
+    if request.path != "/" and not (ours and request.headers.get("Origin", origin) == origin):
+        raise web.HTTPForbidden(text="Only the console's own page may ask this.")
+    response = await handler(request)
+    response.headers.update(HEADERS)
+    return response
+
+
+def _application(run: Run) -> web.Application:
+    async def page(_: web.Request) -> web.StreamResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    async def state(_: web.Request) -> web.Response:
+        return web.json_response(text=run.state())
+
+    async def leaders(_: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(run.leaders))
+
+    async def preview(request: web.Request) -> web.Response:
+        if (picture := run.preview(request.match_info["camera"])) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=picture, content_type="image/jpeg")
+
+    async def command(request: web.Request) -> web.Response:
+        # A foreign page cannot send this type without asking first, and is never told yes.
+        if request.content_type != "application/json":
+            raise web.HTTPUnsupportedMediaType
+        try:
+            fields = await request.json()
+            if not isinstance(fields, dict):
+                raise UserError("expected a JSON object")
+            return web.json_response(await run.command(request.match_info["name"], fields))
+        except (UserError, ValueError, RecursionError) as error:
+            return web.json_response({"success": False, "message": str(error)}, status=400)
+
+    application = web.Application(middlewares=[_only_our_page], client_max_size=MAX_REQUEST_BYTES)
+    application.add_routes(
+        [
+            web.get("/", page),
+            web.get("/state", state),
+            web.get("/leaders", leaders),
+            web.get("/preview/{camera:top|bottom}", preview),
+            web.post("/{name:start|stop|swap|start_trial}", command),
+            web.static("/static", STATIC),
+        ]
+    )
+    return application
+
+
+def serve(run: Run, port: int | None) -> str:
+    """Serve on loopback from a thread that ends with the process, and return the address."""
+    listener = _listen(port)
+    threading.Thread(
+        target=web.run_app,
+        args=[_application(run)],
+        kwargs={"sock": listener, "handle_signals": False, "print": None, "access_log": None},
+        daemon=True,
+    ).start()
+    return f"http://127.0.0.1:{listener.getsockname()[1]}/"
+
+
+def _listen(port: int | None) -> socket.socket:
+    for candidate in [*PORTS, 0] if port is None else [port]:
+        with suppress(OSError):
+            return socket.create_server(("127.0.0.1", candidate))
+    raise UserError(f"console_port: {port} is in use, or not open to this user")

@@ -1,0 +1,115 @@
+// Draws the tank from above, in metres with y up.
+
+const PIXELS = 1200;
+const TRAIL_SECONDS = 8;
+const GOAL_RADIUS = 0.2;
+const COLOUR = { robot: "#ff9f43", fish: "#5fd4ff", goal: "#6ee7a0", water: "#10283c" };
+const ZONE_COLOURS = ["#ff5c5c", "#6ee7a0", "#ffd166"];
+const PREDICTED = 2;
+const trails = new Map();
+
+export function drawTank(canvas, state, show) {
+  const [width, height] = state.tank;
+  const scale = PIXELS / Math.max(width, height);
+  canvas.width = width * scale;
+  canvas.height = height * scale;
+  const pen = canvas.getContext("2d");
+  pen.fillStyle = COLOUR.water;
+  pen.fillRect(0, 0, canvas.width, canvas.height);
+  pen.setTransform(scale, 0, 0, -scale, canvas.width / 2, canvas.height / 2);
+  pen.lineWidth = 2 / scale;
+
+  if (state.goal) disc(pen, ...state.goal, GOAL_RADIUS, COLOUR.goal, 0.25);
+  if (show("zones")) {
+    for (const [x, y, , ...radii] of state.zones ?? []) {
+      radii.forEach((radius, zone) => disc(pen, x, y, radius, ZONE_COLOURS[zone], 0.04));
+    }
+  }
+  if (show("rays") && state.rays && state.observation_spec) {
+    rays(pen, state.rays, state.observation_spec.field_of_view, Math.hypot(width, height));
+  }
+
+  const bodies = (state.fish ?? []).map(([x, y, heading, id, seen]) => (
+    { id, x, y, heading, colour: COLOUR.fish, alpha: seen === PREDICTED ? 0.4 : 1 }
+  ));
+  if (state.robot) {
+    const [x, y, heading] = state.robot;
+    bodies.push({ id: "robot", x, y, heading, colour: COLOUR.robot, alpha: 1 });
+  }
+  extendTrails(bodies);
+  if (show("trails")) trails.forEach((points) => trail(pen, points));
+  bodies.forEach((one) => body(pen, one));
+
+  if (!state.robot) {
+    pen.resetTransform();
+    pen.globalAlpha = 1;
+    pen.fillStyle = "#ffd166";
+    pen.font = "44px system-ui, sans-serif";
+    pen.textAlign = "center";
+    pen.fillText("The robot is not seen", canvas.width / 2, 80);
+  }
+}
+
+function disc(pen, x, y, radius, colour, alpha) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  pen.fillStyle = pen.strokeStyle = colour;
+  pen.globalAlpha = alpha;
+  pen.fill();
+  pen.globalAlpha = 0.5;
+  pen.stroke();
+}
+
+function line(pen, x0, y0, x1, y1, colour, alpha) {
+  pen.beginPath();
+  pen.moveTo(x0, y0);
+  pen.lineTo(x1, y1);
+  pen.strokeStyle = colour;
+  pen.globalAlpha = alpha;
+  pen.stroke();
+}
+
+function rays(pen, { from: [x, y, heading], fish, walls }, degrees, diagonal) {
+  const field = (degrees * Math.PI) / 180;
+  walls.forEach((wall, bin) => {
+    const angle = heading - field / 2 + ((bin + 0.5) * field) / walls.length;
+    const length = (1 - (fish[bin] || wall)) * diagonal;
+    const [colour, alpha] = fish[bin] ? [COLOUR.fish, 0.9] : ["#ffffff", 0.07];
+    line(pen, x, y, x + length * Math.cos(angle), y + length * Math.sin(angle), colour, alpha);
+  });
+}
+
+function extendTrails(bodies) {
+  const time = performance.now() / 1000;
+  for (const one of bodies) trails.set(one.id, [...(trails.get(one.id) ?? []), { ...one, time }]);
+  trails.forEach((points, id) => {
+    const recent = points.filter((point) => time - point.time < TRAIL_SECONDS);
+    if (recent.length) trails.set(id, recent);
+    else trails.delete(id);
+  });
+}
+
+function trail(pen, points) {
+  pen.save();
+  pen.lineWidth *= 2;
+  points.slice(1).forEach((to, index) => {
+    const from = points[index];
+    // A gap or a jump is not a path that anybody took.
+    if (to.time - from.time > 0.5 || Math.hypot(to.x - from.x, to.y - from.y) > 0.15) return;
+    line(pen, from.x, from.y, to.x, to.y, to.colour, (0.7 * index) / points.length);
+  });
+  pen.restore();
+}
+
+const FISH_OUTLINE = new Path2D("M18 0 C14 8 0 7 -10 1.5 L-20 7 L-17 0 L-20 -7 L-10 -1.5 C0 -7 14 -8 18 0");
+
+function body(pen, { x, y, heading, colour, alpha }) {
+  pen.save();
+  pen.translate(x, y);
+  pen.rotate(heading);
+  pen.scale(0.0011, 0.0011);
+  pen.fillStyle = colour;
+  pen.globalAlpha = alpha;
+  pen.fill(FISH_OUTLINE);
+  pen.restore();
+}

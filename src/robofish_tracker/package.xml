@@ -1,0 +1,21 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>robofish_tracker</name>
+  <version>0.1.0</version>
+  <description>Camera calibration, and the fish and robot trackers.</description>
+  <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
+  <license>MIT</license>
+
+  <exec_depend>robofish_core</exec_depend>
+  <exec_depend>robofish_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,18 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>robofish_train</name>
+  <version>0.1.0</version>
+  <description>Recurrent PPO, and the export of policy files.</description>
+  <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
+  <license>MIT</license>
+
+  <exec_depend>robofish_core</exec_depend>
+  <exec_depend>robofish_behavior</exec_depend>
+  <exec_depend>robofish_sim</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
