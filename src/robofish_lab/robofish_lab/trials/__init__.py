@@ -1,0 +1,1 @@
+"""Trials: their phases, the study that orders them, and their names."""

@@ -1,0 +1,26 @@
+"""Users' text as a file name, and as something to compare."""
+
+import re
+import unicodedata
+from datetime import datetime
+
+
+def file_name(text: str) -> str:
+    """Letters and digits, with a hyphen for the rest, so no file system or shell acts on it."""
+    words = re.findall(r"\w+", unicodedata.normalize("NFC", text))
+    return "-".join(words)[:48].rstrip("-")
+
+
+def folder_name(started: datetime, subject: str) -> str:
+    """The treatment is left out, so that videos can be scored blind."""
+    return "_".join(filter(None, [f"{started:%Y-%m-%d_%H-%M-%S}", file_name(subject)]))
+
+
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def subject_key(subject: str) -> tuple[str, ...]:
+    """The same for `F-07`, `f 7` and `F7`. A needless question costs less than a repeated test."""
+    parts = re.findall(r"\d+|[^\W\d_]+", folded(subject))
+    return tuple(part.lstrip("0") for part in parts) or (folded(subject),)
