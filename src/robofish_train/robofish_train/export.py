@@ -1,0 +1,86 @@
+"""From an actor to a policy file that is checked against it, and back to the weights."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+
+from robofish_behavior.policy_file import PolicyFile, describe, load_policy, seal
+from robofish_core.errors import UserError
+from robofish_train.networks import Actor
+
+TOLERANCE = 0.01
+"""The largest difference from torch's action, as a share of the action's half range."""
+
+
+def export_policy(actor: Actor, episode: Iterable[Tensor], training: dict[str, Any]) -> bytes:
+    """The policy file. It must act as torch does through `episode`, a sequence of ray batches."""
+    actor = copy.deepcopy(actor).cpu().eval()
+    rays = actor.spec.rays
+    # The exporter fixes the size of a batch of 1.
+    example = torch.rand(3, rays.rows, rays.bins), torch.zeros(3, actor.state_size)
+    batch = {0: torch.export.Dim("batch")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            actor,
+            example,
+            input_names=["observation", "state"],
+            output_names=["action", "next_state"],
+            dynamic_shapes=(batch, batch),
+            opset_version=18,
+            optimize=False,  # It would fold and rename weights. onnxruntime optimizes on loading.
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    # The exporter's notes hold this machine's paths.
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]
+    del graph.value_info[:]
+    deviation = actor.log_deviation.exp().tolist()
+    metadata = describe(actor.spec, deviation=deviation, training=training)
+    data = seal(model.SerializeToString(), metadata)
+    check_export(PolicyFile(data, "export"), actor, episode)
+    return data
+
+
+@torch.no_grad()
+def check_export(policy: PolicyFile, actor: Actor, episode: Iterable[Tensor]) -> None:
+    """Raise an error unless both act alike, each carrying its own state."""
+    ours = theirs = None
+    differences = []
+    for rays in episode:
+        if ours is None:
+            ours = torch.zeros(len(rays), actor.state_size)
+            theirs = np.zeros(ours.shape, "f4")
+        expected, ours = actor(rays, ours)
+        action, theirs = policy.run(rays.numpy(), theirs)
+        differences.append(((torch.from_numpy(action) - expected) / actor.scale).abs().amax(1))
+    # An actor feeds on its own actions, so that rounding may grow in the odd tank.
+    difference = torch.stack(differences).amax(0).median()
+    if not difference <= TOLERANCE:
+        raise UserError(f"the exported policy's actions differ from torch's by {difference:.1%}")
+
+
+def read_weights(path: Path, actor: Actor) -> dict[str, Tensor]:
+    """The weights for an actor from a policy file that was trained with the same network."""
+    policy = load_policy(path)
+    stored = {
+        tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
+        for tensor in onnx.load_from_string(policy.data).graph.initializer
+    }
+    if "deviation" in policy.metadata:
+        stored["log_deviation"] = torch.tensor(policy.metadata["deviation"]).log()
+    for name, weight in actor.state_dict().items():
+        if name not in stored or stored[name].shape != weight.shape:
+            raise UserError(f"{path}: {name}: the file was not trained with this network")
+    return {name: stored[name] for name in actor.state_dict()}

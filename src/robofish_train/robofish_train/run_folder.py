@@ -1,0 +1,103 @@
+"""A run's folder: its settings, checkpoint, curve and logs. It knows nothing of the learner."""
+
+import csv
+import fcntl
+import io
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from robofish_core.errors import UserError
+from robofish_core.files import read_limited, refuse_existing, replacing
+from robofish_core.settings import group_of, walk
+from robofish_train.settings import SETTINGS_FILE, RunSettings
+
+FORMAT = 1
+MAX_CHECKPOINT_BYTES = 2**30
+CURVE_COLUMNS = ("steps", "seconds", "training_return", "evaluation_return")
+
+
+class RunFolder:
+    """A new run, or an unfinished one with the same settings. `open_run` makes it."""
+
+    def __init__(self, path: Path, settings: RunSettings, cleanup: ExitStack) -> None:
+        self.path = path
+        self._checkpoint, curve = path / "checkpoint.pt", path / "curve.csv"
+        if (path / SETTINGS_FILE).exists():
+            _refuse_changes(path / SETTINGS_FILE, settings)
+        else:
+            refuse_existing(self._checkpoint)
+            refuse_existing(curve)
+        self.checkpoint = read_checkpoint(self._checkpoint) if self._checkpoint.exists() else None
+        settings.save(path / SETTINGS_FILE)
+
+        # What was logged after the checkpoint is about to happen again.
+        steps = self.checkpoint["steps"] if self.checkpoint else 0
+        self._rows: list[list[float | None]] = self.checkpoint["curve"] if self.checkpoint else []
+        self._curve = csv.writer(cleanup.enter_context(curve.open("w", 1, newline="")))
+        self._curve.writerows([CURVE_COLUMNS, *self._rows])
+        self._board = cleanup.enter_context(
+            SummaryWriter(str(path / "tensorboard"), purge_step=steps + 1, flush_secs=5)
+        )
+
+    def log(self, steps: int, seconds: float, figures: Mapping[str, float]) -> None:
+        returns = [float(f"{figures[n]:.5g}") if n in figures else None for n in CURVE_COLUMNS[2:]]
+        self._rows.append([steps, round(seconds, 2), *returns])
+        self._curve.writerow(self._rows[-1])
+        for name, value in figures.items():
+            self._board.add_scalar(name, value, steps)
+
+    def save(self, steps: int, seconds: float, learner: dict[str, Any]) -> None:
+        state = {"steps": steps, "seconds": seconds, "curve": self._rows, "learner": learner}
+        with replacing(self._checkpoint) as scratch:
+            torch.save({"format": FORMAT, **state}, scratch)
+
+
+@contextmanager
+def open_run(path: Path, settings: RunSettings, result: str) -> Iterator[RunFolder]:
+    """Lock a run's folder. The run has finished if the folder holds the file `result`."""
+    if path.is_file():
+        raise UserError(f"{path}: is a file, and a run needs a folder")
+    path.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        lock = os.open(path, os.O_RDONLY)
+        cleanup.callback(os.close, lock)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{path}: another training is running in this folder") from None
+        if (path / result).exists():
+            raise UserError(f"{path / result}: this run has finished; choose another folder")
+        yield RunFolder(path, settings, cleanup)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    data = io.BytesIO(read_limited(path, MAX_CHECKPOINT_BYTES))
+    try:
+        # torch does not verify the archive's checksums.
+        whole = zipfile.ZipFile(data).testzip() is None
+        data.seek(0)
+        checkpoint = torch.load(data, "cpu", weights_only=True) if whole else None
+    except Exception:  # A damaged archive or pickle fails in many ways.
+        checkpoint = None
+    if not isinstance(checkpoint, dict) or "format" not in checkpoint:
+        raise UserError(f"{path}: damaged, or not a checkpoint; remove it to start the run again")
+    if checkpoint["format"] != FORMAT:
+        raise UserError(f"{path}: format: this version of RoboFish reads format {FORMAT}")
+    return checkpoint
+
+
+def _refuse_changes(path: Path, settings: RunSettings) -> None:
+    kind = type(settings)
+    pairs = zip(walk(kind, values=kind.load(path)), walk(kind, values=settings), strict=True)
+    for (name, field, saved), (_, _, given) in pairs:
+        if saved != given and not group_of(field) and name not in RunSettings.model_fields:
+            raise UserError(
+                f"{path}: {name}: this run has {saved}, not {given}; choose another folder"
+            )

@@ -1,0 +1,169 @@
+"""The settings of training and tuning. This module imports no torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from robofish_behavior.leader import LeaderSpec, RaySettings
+from robofish_core.common import Seeded
+from robofish_core.settings import Settings, between, setting
+from robofish_sim.settings import FishModel, TaskSettings
+
+SETTINGS_FILE = "settings.yaml"
+POLICY_FILE = "policy.onnx"
+FEWEST_GEOMETRY_BINS = 16
+
+
+class RunSettings(Settings):
+    """The budget and the hardware of any learner. Only these may change when a run resumes."""
+
+    steps: int = setting(20_000_000, "the budget, in steps of one tank", ge=1, le=10**13)
+    minutes: float | None = setting(None, "a budget of wall time instead", "min", gt=0, le=1e5)
+    evaluations: int = setting(10, "how often the policy is scored in a run", ge=1, le=10_000)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "where to train")
+    processes: int | None = setting(
+        None, "how many CPU processes train together; else one a core, up to 4", ge=1, le=256
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "the arithmetic of the networks; auto takes bfloat16 where it is native"
+    )
+    arrays: Literal["auto", "numpy", "torch"] = setting(
+        "auto", "what simulates the tanks; auto takes NumPy on the CPU"
+    )
+    compile: bool = setting(False, "fuse each step's array code with torch.compile")
+
+
+class NetworkSettings(Settings):
+    encoder: Literal["geometry", "convolution"] = setting(
+        "geometry", "what reads the rays; geometry needs 360° and the goal, or is passed over"
+    )
+    channels: tuple[Annotated[int, Field(ge=1, le=256)], ...] = setting(
+        (8, 16), "the channels of each convolution", min_length=1, max_length=6
+    )
+    kernel: int = setting(5, "the width of a convolution, in bins", ge=2, le=31)
+    width: int = setting(128, "the size of the dense layers", ge=1, le=1024)
+    memory: int = setting(64, "the size of the LSTM; 0 for none", ge=0, le=512)
+    shortcut: bool = setting(True, "also lead the first dense layer past the LSTM")
+    traces: bool = setting(True, "let the geometry remember the last positions and actions")
+    critic: Literal["truth", "observation"] = setting(
+        "truth", "a dense critic on the simulator's true state, or one built like the actor"
+    )
+    deviation: float = setting(0.5, "the first deviation of actions scaled to ±1", gt=0, le=5)
+
+    def uses_geometry(self, rays: RaySettings) -> bool:
+        fits = rays.field_of_view == 360 and rays.goal and rays.bins >= FEWEST_GEOMETRY_BINS
+        return fits and self.encoder == "geometry"
+
+
+class PPOSettings(Settings):
+    tanks: int = setting(1024, "the tanks simulated, in all processes together", ge=2, le=2**21)
+    rollout: int = setting(32, "the steps between two updates", ge=2, le=1024)
+    episode: int = setting(608, "the steps of an episode, rounded up to rollouts", ge=1, le=10**6)
+    epochs: int = setting(1, "the passes over a rollout", ge=1, le=100)
+    minibatches: int = setting(8, "the updates in a pass", ge=1, le=1024)
+    discount: float = setting(0.98, "γ", ge=0, lt=1)
+    gae_lambda: float = setting(0.9, "λ of the advantage estimate", ge=0, le=1)
+    clip: float = setting(0.2, "how far an action's probability ratio may leave 1", gt=0, le=1)
+    entropy: float = setting(0.0, "the weight of the entropy bonus", ge=0, le=1)
+    prediction: float = setting(
+        0.2, "the weight of the loss that teaches the LSTM the true state", ge=0, le=100
+    )
+    expected_reward: float = setting(
+        0.9, "the share of each reward that the critic's expectation of it replaces", ge=0, le=1
+    )
+    optimizer: Literal["muon", "adam"] = setting("muon", "what updates the weight matrices")
+    learning_rate: float = setting(0.003, "the learning rate before annealing", gt=0, le=1)
+    annealing: float = setting(
+        1.0, "the last share of the budget, over which the rate falls to 0", ge=0, le=1
+    )
+    max_gradient: float = setting(1.0, "the longest gradient", gt=0)
+
+
+class Scenario(Settings):
+    """A share of the training tanks that differs from the task. What is not set stays."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "guarded": {"guard": True},
+        "lifelike": {"fish_model": "lifelike"},
+        "shoal": {"fish": 5, "fewest_fish": 2},
+    }
+
+    share: float = setting(0.25, "its share of the tanks", gt=0, le=1)
+    fish: int | None = setting(None, "the number of fish", ge=1, le=1000)
+    fewest_fish: int | None = setting(None, "draw the number of fish from this up", ge=1)
+    fish_model: FishModel | None = setting(None, "how the fish behave")
+    delay: Annotated[tuple[float, float], between(0, 2)] | None = setting(
+        None, "the range of the robot's delay", "s"
+    )
+    guard: bool | None = setting(None, "pass actions through the wall guard")
+
+    def applied_to(self, task: TaskSettings) -> TaskSettings:
+        changes = {name: getattr(self, name) for name in ("fish", "fish_model", "guard")}
+        if self.delay is not None:
+            changes["robot"] = task.robot.model_copy(update={"delay": self.delay})
+        if self.fish is not None or self.fewest_fish is not None:
+            changes["placement"] = task.placement.model_copy(
+                update={"fewest_fish": self.fewest_fish}
+            )
+        return task.part(TaskSettings, **{k: v for k, v in changes.items() if v is not None})
+
+
+class TrainSettings(TaskSettings, RunSettings, Seeded):
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "default": {},
+        "thesis": {
+            "robot": "ideal",
+            "rays": {"bins": 72, "history": 3},
+            "network": {"encoder": "convolution", "shortcut": False, "critic": "observation"},
+            "ppo": {
+                "episode": 384,
+                "epochs": 2,
+                "prediction": 0,
+                "expected_reward": 0,
+                "optimizer": "adam",
+                "learning_rate": 0.002,
+            },
+        },
+    }
+
+    rays: RaySettings = setting(RaySettings(bins=144, history=1), "the observation")
+    period: float = setting(0.1, "the time between two actions", "s", ge=0.02, le=1)
+    fish: int = setting(1, "the number of fish", ge=1, le=1000)
+    network: NetworkSettings = setting(NetworkSettings(), "the actor and the critic")
+    ppo: PPOSettings = setting(PPOSettings(), "the algorithm")
+    mix: tuple[Scenario, ...] = setting(
+        (), "scenarios for shares of the tanks: guarded, lifelike, shoal, or files", max_length=16
+    )
+    start_from: Path | None = setting(None, "a policy file whose weights the actor starts with")
+    evaluation_episodes: int = setting(256, "the episodes of each evaluation", ge=1, le=100_000)
+
+    @model_validator(mode="after")
+    def _mix_fits(self) -> Self:
+        if sum(scenario.share for scenario in self.mix) > 1 + 1e-9:
+            raise ValueError("mix: the shares add up to more than 1")
+        for scenario in self.mix:
+            if (scenario.fewest_fish or 0) > (scenario.fish or self.fish):
+                raise ValueError("mix: fewest_fish is more than fish")
+        if self.ppo.minibatches > self.ppo.tanks:
+            raise ValueError("ppo.minibatches: more than ppo.tanks")
+        return self
+
+    @property
+    def tasks(self) -> list[tuple[float, TaskSettings]]:
+        """Each task of training with its share of the tanks."""
+        task = self.part(TaskSettings)
+        mixed = [(scenario.share, scenario.applied_to(task)) for scenario in self.mix]
+        rest = 1 - sum(share for share, _ in mixed)
+        return [(rest, task), *mixed] if rest > 1e-9 else mixed
+
+    @property
+    def spec(self) -> LeaderSpec:
+        lowest, highest = zip(*(task.robot.delay for _, task in self.tasks), strict=True)
+        return LeaderSpec(self.rays, self.period, self.tank, (min(lowest), max(highest)))
+
+    @property
+    def action_limits(self) -> tuple[float, float]:
+        """The largest turn and forward of one period."""
+        return self.robot.max_turn_rate * self.period, self.robot.max_speed * self.period

@@ -1,0 +1,52 @@
+"""The simulator's true state, as the critic sees it. No policy ever does."""
+
+import math
+
+from robofish_core.arrays import Array, namespace
+from robofish_sim.task import Task
+
+PREDICTED = 12
+"""The first so many features are those that the actor's LSTM is taught to estimate."""
+
+
+def true_state(task: Task) -> Array:
+    """Features [feature, batch] of about ±1 in the goal frame, averaged over a tank's fish."""
+    robot, school = task.world.robot, task.world.school
+    xp, tank = namespace(robot.pose), task.settings.tank
+    own, fish, zones = robot.pose.T, school.poses.swapaxes(0, 2), school.zones.swapaxes(0, 2)
+    to_goal = math.atan2(tank.height, tank.width) + (1 - task.goal.side) * (math.pi / 2)
+
+    x, y = own[0] - fish[0], own[1] - fish[1]
+    distance, direction = xp.sqrt(x * x + y * y), xp.atan2(y, x)
+    angles = xp.stack((fish[2] - to_goal, direction - fish[2], own[2] - fish[2]))
+    gaps = (distance - zones) * 12
+    inside = xp.astype(gaps <= 0, xp.float32)
+    cos, sin = xp.cos(angles), xp.sin(angles)
+    each_fish = xp.concat(
+        (
+            cos[:2],
+            sin[:2],
+            zones * 10 - 2,
+            xp.tanh(gaps),
+            inside[:1],
+            inside[1:],
+            cos[2:],
+            sin[2:],
+            (cos[0].clip(0.0, None) * cos[1].clip(0.0, None))[None] * 2 - 1,
+            school.hidden().swapaxes(0, 2),
+        )
+    )
+    present = xp.astype(school.present.T, xp.float32)
+    count = present.sum(0)
+    mean = (each_fish * (present / count.clip(1.0, None))).sum(1)
+    repelled = xp.max(inside[0] * present, axis=0)
+    closest = xp.tanh(xp.min(gaps[0] + 100 * (1 - present), axis=0))
+    rows = (
+        mean[: PREDICTED - 1],
+        xp.stack((robot.delay * 10 - 1.5, robot.lag * 20 - 2.5, repelled, closest, count / 2)),
+        (robot.gains - 1) * 8,
+        robot.velocity / robot.limits,
+        xp.stack((own[0] * task.goal.side, own[1] * task.goal.side)) * (4 / tank.diagonal),
+        mean[PREDICTED - 1 :],
+    )
+    return xp.concat(rows)
