@@ -33,9 +33,10 @@ class Habits:
     def reset(self, seed: int) -> None:
         random, shape = generator(seed, "habits"), tuple(self.thrust.shape)
         lifelike = random.random(shape) < self._model.lifelike_share
+        ranges = [getattr(self._model, name) for name in TRAITS]
         traits = [
-            np.where(lifelike, random.uniform(*getattr(self._model, name), shape), plain)
-            for name, plain in TRAITS.items()
+            np.where(lifelike, random.uniform(low, high, shape), plain)
+            for plain, (low, high) in zip(TRAITS.values(), ranges, strict=True)
         ]
         assign(self.traits, traits, self._xp)
         assign(self.lapses, random.random((2, *shape)) < traits[1:3], self._xp)

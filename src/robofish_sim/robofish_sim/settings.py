@@ -112,7 +112,9 @@ class Placement(Settings):
     fewest_fish: int | None = setting(
         None, "draw each tank's number of fish, from this up to `fish`", ge=0
     )
-    shared: bool = setting(False, "give every tank the same start and first goal")
+    shared_seed: int | None = setting(
+        None, "give every episode the one start and first goal of this seed", ge=0, lt=2**32
+    )
 
 
 class SchoolSettings(InTank):

@@ -14,6 +14,9 @@ from robofish_sim.rewards import Transition, compose, measure
 from robofish_sim.settings import TaskSettings
 from robofish_sim.world import World, ticks_in
 
+SEED_STRIDE = 2**32
+"""From one batch of episodes to the next. Users' seeds are smaller, so none share an episode."""
+
 
 class StepInfo(NamedTuple):
     """What happened in a step, each [batch]. Lengths are metres, as means over the fish."""
@@ -30,8 +33,8 @@ class StepInfo(NamedTuple):
 class Task:
     """A batch of episodes that start together.
 
-    `step` has no branch on data and updates its state in place, so it can be compiled, and
-    captured in a CUDA graph that stays valid across resets.
+    `step` has no branch on data and updates its state in place, so without the guard it can be
+    compiled, and captured in a CUDA graph that stays valid across resets.
     """
 
     def __init__(
@@ -56,11 +59,11 @@ class Task:
     def reset(self, seed: int | None = None, distance: float | None = None) -> Observation:
         """Start the episodes of a seed, or the next ones. `distance` is as in `Placement`."""
         seed = self._next_seed if seed is None else seed
-        # Users' seeds are below 2³², so no later episode is another seed's.
-        self._next_seed = seed + 2**32
+        self._next_seed = seed + SEED_STRIDE
         self.world.reset(seed, distance)
-        self.goal.reset(seed)
-        if self.settings.placement.shared:
+        shared = self.settings.placement.shared_seed
+        self.goal.reset(seed if shared is None else shared)
+        if shared is not None:
             self.goal.side[1:] = self.goal.side[0]
         self._rays.reset()
         if self._guard:
