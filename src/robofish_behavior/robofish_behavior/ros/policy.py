@@ -44,7 +44,7 @@ class PolicyNode(Node[PolicySettings]):
         self._offer(*self._chosen)
         self.add_on_set_parameters_callback(self._on_parameters)
         self.create_service(SwapPolicy, "swap", self._on_swap)
-        self._serving = threading.Thread(target=self._serve)
+        self._serving = threading.Thread(target=self._serve, daemon=True)
         self._serving.start()
 
     def create_service(self, *arguments: Any, **options: Any) -> Any:

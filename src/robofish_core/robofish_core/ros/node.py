@@ -54,7 +54,7 @@ class Node(rclpy.node.Node, Generic[N]):
 
     writable: ClassVar[frozenset[str]] = frozenset()
     """The parameters that may change while it runs."""
-    executor_kind: Any = EventsExecutor
+    executor_kind: Any = staticmethod(EventsExecutor)
     drains: ClassVar[bool] = False
     """Whether it works off its queues before it closes."""
 
@@ -178,4 +178,6 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
         print(f"robofish: {error}", file=sys.stderr)
         sys.exit(REFUSED)
     finally:
+        for number in END_SIGNALS:  # Python drops its handlers as it exits; ignoring lasts.
+            signal.signal(number, signal.SIG_IGN)
         rclpy.try_shutdown()
