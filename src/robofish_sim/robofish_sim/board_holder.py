@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 
 import cv2
@@ -25,6 +26,7 @@ class BoardHolder:
         self._slip = slip
 
     def in_corner(self, corner: int, instruction: str) -> Array:
+        print(instruction, file=sys.stderr)
         quarters = int(self._random.integers(4))
         extent = np.array(CARD[::-1] if quarters % 2 else CARD)
         signs = np.array(list(CORNERS.values())[corner])
@@ -35,9 +37,9 @@ class BoardHolder:
     def moving(self) -> Iterator[Array]:
         """Tilted this way and that over each ninth of the tank, and held still for two frames."""
         tank = self._camera.tank
-        for x, y in itertools.cycle(itertools.product((-0.31, 0, 0.31), repeat=2)):
+        for x, y in 3 * list(itertools.product((-0.31, 0, 0.31), repeat=2)):
             axis, spin = self._random.uniform(0, math.tau, 2)
-            tilt = self._random.uniform(0.45, 0.6)
+            tilt = self._random.uniform(0.55, 0.75)
             rotation = _about((tilt * math.cos(axis), tilt * math.sin(axis), 0))
             centre = np.array([x * tank.width, y * tank.height, 0.07])
             picture = self.picture(centre, rotation @ _about((0, 0, spin)))
