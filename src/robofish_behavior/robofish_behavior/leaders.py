@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 from robofish_behavior.leader import Leader
+from robofish_behavior.scripted.adaptive import Adaptive, Fixed
 from robofish_behavior.scripted.base import Script
 from robofish_behavior.scripted.blind import Home, Laps, Mill, Still
 from robofish_behavior.scripted.escort import Escort
+from robofish_behavior.scripted.yoked import Yoked
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
 
@@ -15,7 +17,10 @@ NO_ROBOT = "none"
 
 SCRIPTS: dict[str, type[Script]] = {
     "escort": Escort,
+    "adaptive": Adaptive,
+    "fixed": Fixed,
     "laps": Laps,
+    "yoked": Yoked,
     "mill": Mill,
     "home": Home,
     "still": Still,
@@ -54,7 +59,7 @@ def load_leader(name_or_path: str, tank: Tank) -> Leader:
 def _script(name: str, arguments: str, tank: Tank) -> Leader:
     values: dict[str, str] = {}
     # A comma ends a value only before another name, so paths may hold commas.
-    for pair in filter(None, re.split(r",(?=\s*[\w-]+\s*=)", arguments)):
+    for pair in filter(None, re.split(r",(?=\s*[\w.-]+\s*=)", arguments)):
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not equals or key in values:
             raise UserError(f"{name}: write each argument once, as in {name}:NAME=VALUE,NAME=VALUE")

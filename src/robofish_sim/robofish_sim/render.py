@@ -153,7 +153,7 @@ class Renderer:
 
 @contextmanager
 def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that takes a `Renderer`'s frames. The file appears at the end, if any came."""
+    """Yield a function that takes a `Renderer`'s frames. If any came, the file then appears."""
     suffix = path.suffix.lower()
     if suffix not in (".mp4", ".gif"):
         raise UserError(f"{path}: a video's name must end in .mp4 or .gif")
@@ -181,7 +181,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
 
 
 def _indexed() -> Callable[[np.ndarray], av.VideoFrame]:
-    """Maps frames to one palette, the renderer's inks over water, so that a GIF does not flicker."""
+    """Maps frames to one palette of the renderer's inks, so that a GIF does not flicker."""
     shares = np.linspace(0, 1, 24) ** 1.7
     inks = [_mix(WATER, ink, share) for ink in (FISH, ROBOT, *ZONES) for share in shares]
     inks += [_mix(GRID, ink, share) for ink in ZONES for share in (0.09, 0.2)]

@@ -19,6 +19,7 @@ from robofish_sim.task import SEED_STRIDE, StepInfo, Task
 
 RETURN_STEPS = 200
 """The return is the mean reward of a step, times this many."""
+ROBOT_PARAMETERS = ("delay", "lag", "turn_gain", "forward_gain")
 _MOST_TANKS = 1000
 _MOST_FISH_PAIRS = 2**20
 
@@ -100,8 +101,7 @@ def basic_scores(step: Step) -> dict[str, np.ndarray]:
 def drawn_parameters(task: Task) -> dict[str, np.ndarray]:
     school, robot = task.world.school, task.world.robot
     fish = {name: mean_over_fish(v, school.present) for name, v in school.parameters.items()}
-    gains = {"turn_gain": robot.gains[0], "forward_gain": robot.gains[1]}
-    return {**fish, "delay": robot.delay, "lag": robot.lag, **gains}
+    return fish | dict(zip(ROBOT_PARAMETERS, (robot.delay, robot.lag, *robot.gains), strict=True))
 
 
 def score(

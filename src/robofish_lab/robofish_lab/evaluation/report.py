@@ -1,0 +1,212 @@
+"""An evaluation's folder: the page, its figures, the videos, and the data as CSV and JSON."""
+
+import base64
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from robofish_core.errors import UserError
+from robofish_core.statistics import Estimate
+from robofish_lab.evaluation import plots, summary
+from robofish_lab.evaluation.episodes import record_examples
+from robofish_lab.evaluation.manner import MANNERS
+from robofish_lab.evaluation.regression import Regression, regress, worst_tenth
+from robofish_lab.evaluation.settings import EvaluationSettings
+from robofish_lab.evaluation.study import LED_DIAGONALS, ZONES, Entrant, estimates
+from robofish_lab.evaluation.summary import Column
+from robofish_lab.pages.figures import picture
+from robofish_lab.pages.page import write_page
+from robofish_lab.pages.table import write_csv
+from robofish_sim.score import ROBOT_PARAMETERS
+
+_LONGEST_EXAMPLE = 60.0
+_MANNER_COLUMNS = {
+    **{name: Column(f"{name}, %", 1, 100) for name in MANNERS},
+    "led": Column("led at all, %", 1, 100),
+}
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path` only if the block ends well."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path}: already exists; move it or choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    inside = path.is_dir()
+    scratch = Path(tempfile.mkdtemp(prefix=".evaluation.", dir=path if inside else path.parent))
+    try:
+        yield scratch
+        path.mkdir(exist_ok=inside)
+        for child in scratch.iterdir():
+            child.rename(path / child.name)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_report(folder: Path, entrants: Sequence[Entrant], settings: EvaluationSettings) -> None:
+    (folder / "figures").mkdir()
+    regressions = {e.label: fit for e in entrants if (fit := _table_1(e))}
+    worst = {
+        e.label: worst_tenth(e.scores.parameters, e.scores.episodes["return"]) for e in entrants
+    }
+    _write_data(folder, entrants, settings, regressions, worst)
+    figures = _common_figures(folder, entrants, regressions, worst)
+    led = [(index, entrant) for index, entrant in enumerate(entrants, 1) if entrant.has_robot]
+    examples = [
+        _examples(folder, index, entrant, settings)
+        for index, entrant in tqdm(led, "videos", unit="leader", disable=None, leave=False)
+    ]
+    write_page(
+        folder / "report.html",
+        "evaluation/page.html",
+        title="Evaluation of "
+        + ", ".join(plots.short(entrant) for _, entrant in led or enumerate(entrants)),
+        conditions=summary.conditions(settings),
+        settings=settings,
+        settings_text=(folder / "settings.yaml").read_text(encoding="utf-8"),
+        names=[(entrant.label, entrant.leader.name) for entrant in entrants],
+        scores=[(entrant.label, estimates(entrant.scores)) for entrant in entrants],
+        differences=[(e.label, summary.against(e, entrants[0])) for e in entrants[1:]],
+        columns=summary.COLUMNS,
+        manner_columns=_MANNER_COLUMNS,
+        cell=summary.cell,
+        led_metres=LED_DIAGONALS * settings.tank.diagonal,
+        regressions=regressions,
+        figures=figures,
+        examples=examples,
+    )
+
+
+def _table_1(entrant: Entrant) -> Regression | None:
+    if (scores := entrant.from_one_start) is None:
+        return None
+    of_fish = {name: v for name, v in scores.parameters.items() if name not in ROBOT_PARAMETERS}
+    return regress(of_fish, scores.episodes["return"])
+
+
+def _figure(folder: Path, name: str, draw: Callable[..., None], height: float, **what: Any) -> str:
+    """Save a figure in the folder, and return its address for the page."""
+    address = picture(partial(draw, **what), height)
+    (folder / "figures" / f"{name}.svg").write_bytes(base64.b64decode(address.partition(",")[2]))
+    return address
+
+
+def _common_figures(
+    folder: Path,
+    entrants: Sequence[Entrant],
+    regressions: Mapping[str, Regression],
+    worst: Mapping[str, Mapping[str, Estimate]],
+) -> dict[str, str]:
+    figures: dict[str, str] = {}
+    robots = sum(entrant.has_robot for entrant in entrants)
+
+    def add(name: str, draw: Callable[..., None], height: float, **what: Any) -> None:
+        figures[name] = _figure(folder, name, draw, height, entrants=entrants, **what)
+
+    if entrants[0].by_delay:
+        add("delay", plots.sweep, 2.5, table=lambda e: e.by_delay, label="Delay, s")
+    if entrants[0].by_fish:
+        add("fish", plots.sweep, 2.5, table=lambda e: e.by_fish, label="Number of fish")
+    if robots:
+        add("manner", plots.manners, 0.9 + 0.3 * robots)
+        add("reward", plots.over_time, 2.4, titles={"return": "Reward per step"})
+        zones = {name: f"{name.replace('_', ' ').capitalize()}, cm" for name in ZONES}
+        add("zones", plots.over_time, 4.6, titles=zones)
+        titles = {"follow": "Follow, cm/s", "distance": "Distance, cm"}
+        add("follow", plots.over_time, 3.6, titles=titles)
+    if regressions:
+        weights = {label: fit.weights for label, fit in regressions.items()}
+        label = "Change in the return per standard deviation"
+        add("weights", plots.by_parameter, 2.2 + 0.15 * robots, found=weights, label=label)
+    if any(worst.values()):
+        label = "Mean in the worst tenth, in standard deviations from the mean of all"
+        add("worst", plots.by_parameter, 2.8 + 0.2 * robots, found=worst, label=label)
+    return figures
+
+
+def _examples(
+    folder: Path, index: int, entrant: Entrant, settings: EvaluationSettings
+) -> dict[str, Any]:
+    """One leader's own figures and videos."""
+    stem = f"{index}-" + re.sub(r"[^A-Za-z0-9]+", "-", entrant.label).strip("-")[-40:]
+    seconds = min(settings.report.seconds, _LONGEST_EXAMPLE)
+    examples = record_examples(entrant.leader, settings.task(), settings.seed, seconds)
+    videos = [f"videos/{stem}-{episode + 1}.mp4" for episode in range(settings.report.videos)]
+    for episode, name in enumerate(videos):
+        examples.film(episode, folder / name, entrant.label, 640)
+    shown: dict[str, Any] = {"label": entrant.label, "videos": videos}
+    if videos:
+        animation = folder / f"videos/{stem}-1.gif"
+        examples.film(0, animation, entrant.label, 400)
+        shown["animation"] = (
+            "data:image/gif;base64," + base64.b64encode(animation.read_bytes()).decode()
+        )
+    shown["distance"] = _figure(
+        folder, f"distance-{stem}", plots.distance_by_zone, 3.8, examples=examples
+    )
+    if entrant.training:
+        shown["training"] = _figure(
+            folder, f"training-{stem}", plots.training_curve, 2.4, curve=entrant.training
+        )
+    return shown
+
+
+def _write_data(
+    folder: Path,
+    entrants: Sequence[Entrant],
+    settings: EvaluationSettings,
+    regressions: Mapping[str, Regression],
+    worst: Mapping[str, Mapping[str, Estimate]],
+) -> None:
+    tables: dict[str, list[dict[str, Any]]] = {}
+    results = summary.as_json(entrants, settings)
+
+    def add(table: str, entrant: Entrant, **columns: Any) -> None:
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        tables.setdefault(table, []).extend(
+            {"leader": entrant.label, "number": number, **dict(zip(columns, row, strict=True))}
+            for number, row in enumerate(rows)
+        )
+
+    def add_estimates(table: str, found: Mapping[str, Estimate], **keys: Any) -> None:
+        tables.setdefault(table, []).extend(
+            {**keys, "measure": name, "mean": e.mean, "low": e.low, "high": e.high}
+            for name, e in found.items()
+        )
+
+    for entrant, result in zip(entrants, results["leaders"], strict=True):
+        leader, scores = entrant.label, entrant.scores
+        add_estimates("scores", estimates(scores), leader=leader)
+        add("episodes", entrant, **scores.episodes, **scores.parameters)
+        for name, table in (("delay", entrant.by_delay), ("fish", entrant.by_fish)):
+            result[f"by_{name}"] = [{name: at, **summary.flatten(f)} for at, f in table.items()]
+            for at, found in table.items():
+                add_estimates(f"by_{name}", found, leader=leader, **{name: at})
+        result["worst_tenth"] = summary.flatten(worst[leader])
+        add_estimates("worst_tenth", worst[leader], leader=leader)
+        if start := entrant.from_one_start:
+            add("one_start_episodes", entrant, **start.episodes, **start.parameters)
+            deviations = {f"{name}_deviation": v for name, v in start.step_deviations.items()}
+            add("one_start_steps", entrant, **start.step_means, **deviations)
+        if fit := regressions.get(leader):
+            weights = {"intercept": fit.intercept, **fit.weights}
+            add_estimates("regression", weights, leader=leader)
+            result["regression"] = {
+                "weights": summary.flatten(weights),
+                "importance": fit.importance,
+                "r_squared": fit.r_squared,
+            }
+    for name, rows in tables.items():
+        if rows:
+            write_csv(folder / f"{name}.csv", rows)
+    text = json.dumps(results, indent=1, allow_nan=False)
+    (folder / "results.json").write_text(text + "\n", encoding="utf-8")
+    settings.model_copy(update={"out": None}).save(folder / "settings.yaml")
