@@ -2,12 +2,14 @@
 
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -26,6 +28,19 @@ def until(condition, timeout=30.0):
         assert time.monotonic() < deadline, f"timed out waiting for {condition.__code__}"
         time.sleep(0.005)
     return result
+
+
+def children(process):
+    return [
+        int(child)
+        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    ]
+
+
+def nodes_of(process):
+    """The process id of each node that a starter has started, by its module's name."""
+    commands = {child: Path(f"/proc/{child}/cmdline").read_text() for child in children(process)}
+    return {re.search(r"\.ros\.(\w+)", text)[1]: child for child, text in commands.items()}
 
 
 class Process(subprocess.Popen):
@@ -64,6 +79,7 @@ class Bench:
         self.folder = folder
         self.namespace = f"/test_{os.getpid()}_{next(_numbers)}"
         self.processes = []
+        self._clients = {}
         if not rclpy.ok():
             init_ros()
         self.node = rclpy.create_node("bench", namespace=self.namespace)
@@ -111,7 +127,9 @@ class Bench:
         return self.node.create_publisher(topic.type, topic.name, _qos(100, topic.latched))
 
     def call(self, kind, name, timeout=30.0, **fields):
-        client = self.node.create_client(kind, name)
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(kind, name)
+        client = self._clients[name]
         until(client.service_is_ready, timeout)
         future = client.call_async(kind.Request(**fields))
         until(lambda: future.done(), timeout)

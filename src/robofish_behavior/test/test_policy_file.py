@@ -6,8 +6,8 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from policies import counting_model, write_policy
 
+from policies import counting_model, write_policy
 from robofish_behavior.policy_file import MAX_BYTES, PolicyFile, describe, load_policy, seal
 from robofish_core.errors import UserError
 

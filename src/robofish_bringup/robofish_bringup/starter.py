@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -95,9 +95,10 @@ def remove_dead_segments() -> None:
                 lock.unlink()
 
 
-def _end(processes: Iterable[subprocess.Popen[bytes]]) -> None:
+def _end(processes: Collection[subprocess.Popen[bytes]]) -> None:
+    died = any(process.poll() for process in processes)
     for process in processes:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM if died else signal.SIGINT)
         process.send_signal(signal.SIGCONT)
     deadline = time.monotonic() + GRACE_SECONDS
     for process in processes:

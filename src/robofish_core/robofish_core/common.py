@@ -59,6 +59,10 @@ class RobotProfile(Settings):
     unseen: float = setting(0.05, "the chance that a fish is missed in a frame", ge=0, le=1)
     max_speed: float = setting(0.25, "the fastest it may be driven", "m/s", gt=0, le=1)
     max_turn_rate: float = setting(math.pi, "the fastest it may be turned", "rad/s", gt=0, le=20)
+    firmware_timeout: float | None = setting(
+        None, "how long the wheels turn without a command, as measured", "s", ge=0, le=60
+    )
+    virtual: bool = setting(False, "measured on the virtual rig, and so unfit for a real robot")
 
 
 class InTank(Settings):

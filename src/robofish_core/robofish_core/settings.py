@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
@@ -15,6 +16,7 @@ from robofish_core.files import read_limited, replacing
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**20
+_opened: ContextVar[tuple[Path, ...]] = ContextVar("opened", default=())
 
 
 def setting(
@@ -60,7 +62,13 @@ class Settings(BaseModel):
         path = folder / Path(name).expanduser()
         if cls.presets and not path.exists():
             raise UserError(f"{name!r} is neither a file nor one of {', '.join(cls.presets)}")
-        return cls.load(path).model_dump()
+        if path.resolve() in (opened := _opened.get()):
+            raise UserError(f"{name} names itself")
+        token = _opened.set((*opened, path.resolve()))
+        try:
+            return cls.load(path).model_dump()
+        finally:
+            _opened.reset(token)
 
     @classmethod
     def load(cls, path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Self:

@@ -6,6 +6,7 @@ from typing import Any
 from array_api_compat import numpy as numpy_namespace
 
 from robofish_core.arrays import Array
+from robofish_core.geometry import wrap_angle
 from robofish_sim.noise import Noise, generator
 from robofish_sim.robot import Robot
 from robofish_sim.school import make_school
@@ -54,6 +55,7 @@ class World:
         """The robot [batch, 3] and fish [batch, fish, 3] as seen, and which fish were."""
         uniform, normal = self._noise.draw()
         robot = self.robot.pose + (normal[:3] * self._deviations).T
+        robot[:, 2] = wrap_angle(robot[:, 2])  # As it would come out of a message, to the last bit.
         fish = self.school.poses * 1
         errors = normal[3:].reshape(2, self._fish, len(robot)) * self._profile.position_noise
         fish[..., :2] += errors.swapaxes(0, 2)

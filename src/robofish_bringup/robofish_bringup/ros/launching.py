@@ -1,7 +1,10 @@
 """Turns a graph into a launch description, with an argument for each setting."""
 
 import atexit
+import os
+import signal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -73,7 +76,12 @@ def _actions(nodes: Sequence[NodeSpec], run: Reach, as_json: bool) -> list[Any]:
     def ended(event: Any, context: LaunchContext) -> Any:
         if context.is_shutdown:
             return None
-        if event.returncode:  # Only an exception gives `ros2 launch` a failing status.
+        if event.returncode:
+            for process in processes:
+                if process.process_details and process.return_code is None:
+                    with suppress(ProcessLookupError):
+                        os.kill(process.process_details["pid"], signal.SIGTERM)
+            # Only an exception gives `ros2 launch` a failing status.
             raise RuntimeError(f"robofish: the {event.action.name} node died")
         return Shutdown(reason=f"{event.action.name} ended")
 

@@ -71,6 +71,8 @@ class Node(rclpy.node.Node, Generic[N]):
             values[key] = self.declare_parameter(key, default, descriptor).value
         self.settings: N = from_parameters(kind, values)
         self.finished = False
+        self.signals: list[int] = []
+        """Those received. The starter sends SIGTERM if a node died, and otherwise SIGINT."""
         self.simulated_time = SIMULATED_START
         self.starter = Starter()
         self._events = self.publisher(topics.EVENTS)
@@ -158,6 +160,7 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
     init_ros(sys.argv)
     try:
         node = create()
+        node.signals = signals
         executor = node.executor_kind()
         executor.add_node(node)
         gc.freeze()  # A full collection over the imported modules would hold up a step.

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+BUILT_FROM := pyproject.toml constraints.txt $(wildcard src/robofish_msgs/*/*.msg src/robofish_msgs/*/*.srv)
+DEMO := demo/$(shell date +%Y-%m-%d_%H-%M-%S)
+DEMO_SECONDS ?= 30
+
+.PHONY: demo test lint install install-dev
+
+demo: install
+	$(BIN)/robofish sim --seconds $(DEMO_SECONDS) --record $(DEMO) --video $(DEMO)/demo.mp4 \
+		$(if $(DISPLAY)$(WAYLAND_DISPLAY),--browser)
+	$(BIN)/robofish report $(DEMO) --out $(DEMO)/report.html
+	@echo "Look at $(DEMO)/demo.mp4 and $(DEMO)/report.html."
+	@echo "For the live page again, run $(BIN)/robofish sim and open the address that it prints."
+
+test: install-dev
+	$(BIN)/pytest
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+install: .venv/installed
+install-dev: .venv/installed-dev
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILT_FROM) | $(BIN)/pip
+	@echo "Installing ROS 2 and RoboFish into .venv, which takes a few minutes."
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev: $(BUILT_FROM) | $(BIN)/pip
+	@echo "Installing ROS 2, RoboFish, torch and the test tools into .venv, which takes a few minutes."
+	$(INSTALL) '.[train,dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,149 @@
+"""The console in a real browser, on a running graph."""
+
+import http.server
+import json
+import os
+import re
+import shutil
+import signal
+import threading
+import urllib.error
+import urllib.request
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from harness import Bench, nodes_of, until
+from policies import write_policy
+from robofish_core.ros import topics
+
+SUBJECT = "<b>=1+1</b>/../x"
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if not program:
+        pytest.skip("no Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    with Bench(tmp_path_factory.mktemp("console")) as bench:
+        write_policy(bench.folder / "mine.onnx", bins=12)
+        bench.bases, bench.actions = bench.listen(topics.BASE), bench.listen(topics.ACTION)
+        bench.sim = bench.robofish(
+            "sim", "--namespace", bench.namespace, "--no-start", "--record", "trials"
+        )
+        bench.address = until(lambda: re.search(r"Console: (\S+)", bench.sim.output), 60)[1]
+        yield bench
+
+
+@pytest.fixture
+def page(browser, run):
+    with browser.new_page() as page:
+        errors, requests = [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(run.address)
+        expect(page.locator("#status")).to_have_text("Stopped")
+        yield page
+        assert not errors
+        assert all(url.startswith(run.address) for url in requests)
+
+
+def test_a_trial_is_started_swapped_and_stopped_and_its_subject_stays_text(browser, run, page):
+    page.fill("#subject", SUBJECT)
+    page.locator("#notes").press_sequentially("a b")
+    expect(page.locator("#notes")).to_have_value("a b")
+    page.click("#start")
+    expect(page.locator("#status")).to_have_text("Running")
+    expect(page.locator("#trial-state")).to_contain_text(SUBJECT)
+    assert page.locator("b").count() == 0
+
+    page.select_option("#leaders", "mine.onnx")
+    page.click("#swap")
+    expect(page.locator("#policy")).to_contain_text("mine@")
+    until(lambda: run.actions[-1].policy.startswith("mine@"))
+    expect(page.locator("#seconds")).not_to_have_text(re.compile("^0:0[01]$"))
+    expect(page.locator("#follow")).to_have_text(re.compile(r"\d\.\d"))
+    expect(page.locator("#health")).to_contain_text("observer")
+
+    page.click("#stop")
+    expect(page.locator("#trial-state")).to_have_text("last: aborted")
+    expect(page.locator("#subject")).to_have_value("")
+    until(lambda: not run.bases[-1].armed)
+    (folder,) = (run.folder / "trials").iterdir()
+    assert re.fullmatch(r"[\w.-]+", folder.name)
+    until((folder / "metadata.yaml").exists)
+    assert json.loads((folder / "trial.json").read_text())["subject"] == SUBJECT
+
+
+def test_the_space_bar_stops_whatever_has_the_focus(run, page):
+    page.click("#start")
+    expect(page.locator("#status")).to_have_text("Running")
+    page.focus("#swap")
+    policy = page.inner_text("#policy")
+    page.keyboard.press("Space")
+    expect(page.locator("#status")).to_have_text("Stopped")
+    expect(page.locator("#start")).to_be_enabled()
+    assert not run.bases[-1].armed
+    assert page.inner_text("#policy") == policy
+
+
+def test_a_refused_swap_shows_its_reason(run, page):
+    (run.folder / "broken.onnx").write_bytes(b"")
+    page.focus("#leaders")
+    page.select_option("#leaders", "broken.onnx")
+    page.click("#swap")
+    expect(page.locator("#message")).to_have_text("broken.onnx: the file is empty")
+
+
+def test_another_website_can_neither_read_nor_command_it(browser, run, tmp_path):
+    class Site(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f'<!doctype html><iframe src="{run.address}"></iframe>'.encode())
+
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Site) as site,
+        browser.new_page() as page,
+    ):
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{site.server_port}/")
+        site.shutdown()
+        answers = page.evaluate(
+            """(address) => Promise.all([
+                ["state", {}],
+                ["start", {method: "POST", body: "{}", mode: "no-cors"}],
+                ["start", {method: "POST", body: "{}", headers: {"Content-Type": "application/json"}}],
+            ].map(([path, options]) => fetch(address + path, options).then(r => r.text(), () => "")))""",
+            run.address,
+        )
+        assert answers == ["", "", ""]
+        assert page.frames[1].locator("#start").count() == 0
+    renamed = urllib.request.Request(run.address + "state", headers={"Host": "lab.example"})
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(renamed)
+    count = len(run.bases)
+    until(lambda: len(run.bases) > count + 2)
+    assert not any(base.armed for base in run.bases[count:])
+
+
+def test_the_page_says_when_it_is_not_live_and_control_goes_on(run, page):
+    console = nodes_of(run.sim)["console"]
+    expect(page.locator("#offline")).to_be_hidden()
+    os.kill(console, signal.SIGSTOP)
+    try:
+        expect(page.locator("#offline")).to_be_visible()
+        step = run.actions[-1].step
+        until(lambda: run.actions[-1].step > step + 5)
+    finally:
+        os.kill(console, signal.SIGCONT)
+    expect(page.locator("#offline")).to_be_hidden()
