@@ -1,7 +1,80 @@
 """The settings of the motion node, the serial driver and the robot's calibration."""
 
+import math
+import re
+from pathlib import Path
+from typing import Self
+
+from pydantic import field_validator, model_validator
+
 from robofish_core.common import InTank, NodeSettings, WithRobot
+from robofish_core.settings import Settings, setting
+
+CONTROL_FRAME = 0.033
+"""Seconds. The firmware's 30 Hz is 1000 / 30 ms in whole numbers."""
+LONGEST_ARGUMENT = 15
+"""The firmware's buffers hold 16 bytes, the closing zero included, and it does not check."""
+MOST_TICKS = 32767
+"""The firmware reads a speed into a 16-bit integer."""
 
 
 class MotionSettings(NodeSettings, InTank, WithRobot):
     """The guard has no settings of its own: it follows the tank and the robot's profile."""
+
+
+class SerialSettings(Settings):
+    port: str = setting("", "a device such as /dev/ttyUSB0, or a URL such as socket://HOST:PORT")
+    baud: int = setting(57600, "the firmware's BAUDRATE", "bit/s", ge=9600, le=4_000_000)
+    gains: str = setting("", "the speed controller's Kp:Kd:Ki:Ko; empty keeps the firmware's")
+
+    @field_validator("gains")
+    @classmethod
+    def _fit_the_firmware(cls, gains: str) -> str:
+        if gains and not re.fullmatch(r"([0-9]{1,4}:){3}[1-9][0-9]{0,3}", gains):
+            raise ValueError("needs four whole numbers, as in 20:12:0:50, the last above 0")
+        if len(gains) > LONGEST_ARGUMENT:
+            raise ValueError(f"more than {LONGEST_ARGUMENT} characters overrun the firmware")
+        return gains
+
+
+class WheelSettings(Settings):
+    radius: float = setting(0.032, "a wheel's radius", "m", ge=0.005, le=0.2)
+    track: float = setting(0.088, "the distance between the wheels", "m", ge=0.02, le=0.5)
+    ticks_per_revolution: float = setting(
+        1440.0, "the encoder ticks in one turn of a wheel", ge=20, le=1e6
+    )
+    max_speed: float = setting(0.35, "the fastest a wheel can roll", "m/s", gt=0, le=2)
+
+    @property
+    def tick(self) -> float:
+        """The metres that a wheel rolls per encoder tick."""
+        return math.tau * self.radius / self.ticks_per_revolution
+
+    @property
+    def speed_step(self) -> float:
+        """The speed, in m/s, of one tick per control frame."""
+        return self.tick / CONTROL_FRAME
+
+    @model_validator(mode="after")
+    def _fit_the_firmware(self) -> Self:
+        if not 1 <= self.max_speed / self.speed_step <= MOST_TICKS:
+            raise ValueError(f"max_speed must come to 1 to {MOST_TICKS} ticks per control frame")
+        return self
+
+
+class WithWheels(Settings):
+    wheels: WheelSettings = setting(WheelSettings(), "the robot's wheels and encoders")
+
+
+class BoardSettings(NodeSettings, InTank, WithRobot, WithWheels):
+    serial: SerialSettings = setting(SerialSettings(), "the link to the motor board")
+
+
+class DriverSettings(BoardSettings):
+    replica: bool = setting(True, "stop when the top camera sees no replica above the robot")
+    watched: tuple[str, ...] = setting((), "the nodes whose heartbeats must arrive", internal=True)
+
+
+class RobotCalibratorSettings(BoardSettings):
+    out: Path = setting(Path("robot.yaml"), "the profile to write")
+    virtual: bool = setting(False, "the robot is the virtual rig's", internal=True)

@@ -1,0 +1,187 @@
+"""Compares the motion that the camera sees with the motion that the commands should cause."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from robofish_core.arrays import Array
+from robofish_core.common import RobotProfile
+from robofish_driver.watch import Pose
+
+DELAY_STEP = 0.02
+WINDOWS = (0.2, 0.5, 1.5)
+"""Seconds over which motion is compared: short for a quick stop, long for a slow robot."""
+GAIN_SLACK = 0.25
+WHEEL_MISMATCH = 0.1
+"""How much faster one wheel may be than the other."""
+SIDEWAYS_SHARE = 0.25
+MARKER_OFFSET = 0.015
+"""How far, in metres, the tracked point may lie from the middle of the axle."""
+MEMORY = 10.0
+"""The time constant, in seconds, of the delay's estimate."""
+
+
+class Drive:
+    """The commands sent, and how far they carry a robot with each of several motor lags."""
+
+    def __init__(self, lags: Array, capacity: int = 1024) -> None:
+        self._lags = np.maximum(lags, 1e-6)[:, None]
+        self._times = np.zeros(capacity)
+        # For each command: its velocity, the sum of those before it, and the lagging velocity.
+        self._states = np.zeros((capacity, 3, len(lags), 2))
+        self._count = 1
+        self._pending: deque[tuple[float, tuple[float, float]]] = deque(maxlen=capacity)
+        self._newest = 0.0, 0.0
+
+    def command(self, time: float, velocity: tuple[float, float]) -> None:
+        """Only notes it, because this is on the way to the serial port."""
+        if velocity != self._newest:
+            self._newest = velocity
+            self._pending.append((time, velocity))
+
+    def covered(self, times: Array) -> Array:
+        """The distance and the turn by each of `times`, as [time, lag, 2]."""
+        while self._pending:
+            self._append(*self._pending.popleft())
+        index = np.maximum(self._times[: self._count].searchsorted(times, "right") - 1, 0)
+        seconds = np.maximum(times - self._times[index], 0)[:, None, None]
+        asked, total, actual = self._states[index].swapaxes(0, 1)
+        actual = asked + (actual - asked) * np.exp(-seconds / self._lags)
+        return total + asked * seconds - self._lags * actual
+
+    def _append(self, time: float, velocity: tuple[float, float]) -> None:
+        if self._count == len(self._times):
+            self._count //= 2
+            self._times[: self._count] = self._times[self._count :]
+            self._states[: self._count] = self._states[self._count :]
+        seconds = time - self._times[self._count - 1]
+        asked, total, actual = self._states[self._count - 1]
+        state = self._states[self._count]
+        state[0], state[1] = velocity, total + asked * seconds
+        state[2] = asked + (actual - asked) * np.exp(-seconds / self._lags)
+        self._times[self._count] = time
+        self._count += 1
+
+
+class Travel(NamedTuple):
+    """The seen motion summed in the robot's own frame."""
+
+    forward: float = 0.0
+    turn: float = 0.0
+    sideways: float = 0.0
+    doubt: float = 0.0
+    """Metres whose direction is unknown, because the robot turned while it was not seen."""
+
+    def after(self, start: Pose, end: Pose, seconds: float) -> "Travel":
+        x, y, turn = end[0] - start[0], end[1] - start[1], end[2] - start[2]
+        turn = math.remainder(turn, math.tau)
+        cosine, sine = math.cos(start[2] + turn / 2), math.sin(start[2] + turn / 2)
+        return Travel(
+            self.forward + x * cosine + y * sine,
+            self.turn + turn,
+            self.sideways + y * cosine - x * sine,
+            self.doubt + math.hypot(x, y) * min(abs(turn), 1) * (seconds > 0.1),
+        )
+
+
+class _Sample(NamedTuple):
+    time: float
+    pose: Pose
+    travel: Travel
+    expected: Array  # [delay, lag, 2]
+
+
+class ResponseCheck:
+    """Tries a grid of delays and lags against the poses.
+
+    The best of them is the measured delay. Motion contradicts the commands if it lies outside what
+    all of those that the profile allows would give.
+    """
+
+    def __init__(self, profile: RobotProfile, track: float) -> None:
+        self._profile, self._track = profile, track
+        self._delays = np.arange(0, profile.delay[1] + profile.jitter + 0.5, DELAY_STEP)
+        self._allowed = int((profile.delay[1] + profile.jitter + 0.05) / DELAY_STEP) + 1
+        self.drive = Drive(np.linspace(profile.lag[0] * 0.75, profile.lag[1] * 1.25, 9))
+        gains = np.array([profile.forward_gain, profile.turn_gain]).T
+        self._gains = (gains * [[1 - GAIN_SLACK], [1 + GAIN_SLACK]])[:, None]
+        self._noise = np.array([profile.position_noise + 5e-4, profile.heading_noise + 5e-3])
+        self._samples: deque[_Sample] = deque()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the poses: while it was disarmed, anyone may have moved the robot."""
+        self.delay: float | None = None
+        """From capture to the motors, once the robot has changed speed enough to tell."""
+        self.contradiction = ""
+        self._samples.clear()
+        self._suspicious = False
+        self._sums: Array = 0.0
+        self._weight = 0.0
+        self._ages: deque[float] = deque(maxlen=31)
+        self._estimated = -math.inf
+
+    def see(self, time: float, pose: Pose, age: float) -> None:
+        """Take a pose that was captured at the monotonic `time` and arrived `age` later."""
+        last = self._samples[-1] if self._samples else _Sample(time, pose, Travel(), None)
+        travel = last.travel.after(last.pose, pose, time - last.time)
+        sample = _Sample(time, pose, travel, self.drive.covered(time - self._delays))
+        self._samples.append(sample)
+        self._ages.append(age)
+        while len(self._samples) > 2 and time - self._samples[1].time > WINDOWS[-1]:
+            self._samples.popleft()
+        starts = [self._before(time - window) for window in WINDOWS]
+        found = next(filter(None, (self._compare(start, sample) for start in starts)), "")
+        if found and self._suspicious:  # One odd frame proves nothing.
+            self.contradiction = self.contradiction or found
+        self._suspicious = bool(found)
+        self._accumulate(starts[0], sample, time - last.time)
+        if time - self._estimated > 0.1:
+            self._estimated = time
+            self._estimate()
+
+    def _before(self, time: float) -> _Sample:
+        earlier = (sample for sample in reversed(self._samples) if sample.time <= time + 0.01)
+        return next(earlier, self._samples[0])
+
+    def _compare(self, start: _Sample, end: _Sample) -> str:
+        forward, turn, sideways, doubt = (
+            later - earlier for earlier, later in zip(start.travel, end.travel, strict=True)
+        )
+        expected = (end.expected[: self._allowed] - start.expected[: self._allowed]).reshape(-1, 2)
+        bounds = (np.stack((expected.min(0), expected.max(0))) * self._gains).reshape(4, 2)
+        distances, turns = bounds.T.tolist()
+        farthest, widest = max(map(abs, distances)), max(map(abs, turns))
+        slip = 0.004 + 6 * self._profile.position_noise + doubt + MARKER_OFFSET * abs(turn)
+        swerve = 0.06 + 6 * self._profile.heading_noise + WHEEL_MISMATCH * farthest / self._track
+        seconds = f"in {end.time - start.time:.1f} s"
+        if not min(turns) - swerve <= turn <= max(turns) + swerve:
+            asked = f"{math.degrees(min(turns)):.0f}° to {math.degrees(max(turns)):.0f}°"
+            return f"it turned {math.degrees(turn):.0f}° {seconds}, not {asked}"
+        skid = slip + WHEEL_MISMATCH * widest * self._track / 4
+        if not min(distances) - skid <= forward <= max(distances) + skid:
+            asked = f"{100 * min(distances):.1f} to {100 * max(distances):.1f} cm"
+            return f"it drove {100 * forward:.1f} cm {seconds}, not {asked}"
+        if abs(sideways) > slip + SIDEWAYS_SHARE * farthest:
+            return f"it moved {100 * abs(sideways):.1f} cm sideways {seconds}"
+        return ""
+
+    def _accumulate(self, start: _Sample, end: _Sample, seconds: float) -> None:
+        """Keep the sums of a least-squares fit of the gains, for each delay and lag."""
+        expected = (end.expected - start.expected) / self._noise
+        seen = np.subtract(end.travel[:2], start.travel[:2]) / self._noise
+        kept = math.exp(-abs(seconds) / MEMORY)
+        products = np.stack(np.broadcast_arrays(expected * expected, expected * seen, seen * seen))
+        self._sums = kept * self._sums + products
+        self._weight = kept * self._weight + 1
+
+    def _estimate(self) -> None:
+        expected, mixed, seen = self._sums
+        misfit = (seen - mixed * mixed / (expected + 1e-9)).sum(-1).min(-1)
+        best = int(misfit.argmin())
+        rivals = misfit[np.abs(self._delays - self._delays[best]) > 2.5 * DELAY_STEP]
+        variance = max(misfit[best] / (2 * self._weight), 1.0)
+        if rivals.min() - misfit[best] > 40 * variance:
+            self.delay = float(self._delays[best]) + sorted(self._ages)[len(self._ages) // 2]

@@ -1,0 +1,86 @@
+"""The node of `robofish calibrate robot`. It holds the port in place of the serial driver."""
+
+import json
+import os
+from dataclasses import asdict
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from std_srvs.srv import Trigger
+from tqdm import tqdm
+
+from robofish_core.errors import UserError
+from robofish_core.files import refuse_existing
+from robofish_core.ros import topics
+from robofish_core.ros.convert import nanoseconds, pose_values
+from robofish_core.ros.node import Node, run_node
+from robofish_driver.calibration_drive import STAGES, CalibrationDrive
+from robofish_driver.calibration_fit import measure
+from robofish_driver.link import Link
+from robofish_driver.ros.surroundings import camera_errors, objection
+from robofish_driver.safety import firmware_objection
+from robofish_driver.settings import RobotCalibratorSettings
+from robofish_driver.watch import Now
+
+
+class RobotCalibrator(Node[RobotCalibratorSettings]):
+    def __init__(self) -> None:
+        super().__init__("robot_calibrator", RobotCalibratorSettings)
+        out = self.settings.out.absolute()
+        refuse_existing(out)
+        folder = next(parent for parent in out.parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UserError(f"{out}: cannot be written")
+        self._link = Link(self.settings.serial, CalibrationDrive(self.settings))
+        self._bar = tqdm(total=len(STAGES), desc="calibrating", unit="stage", disable=None)
+        self.subscribe(topics.ROBOT, self._on_robot, depth=32)
+        self.subscribe(topics.DIAGNOSTICS, self._on_diagnostics, depth=32)
+        self.create_service(Trigger, "stop", self._on_stop)
+        self.create_timer(0.05, self._on_timer)
+
+    def close(self) -> None:
+        with self._link.client(send=True) as drive:
+            drive.abort("the calibration was interrupted")
+        self._link.close()
+        self._bar.close()
+        if drive.error:
+            raise UserError(drive.error)
+        measured = measure(drive.log)
+        out = self.settings.out
+        refuse_existing(out)
+        measured.profile(self.settings.robot, self.settings.virtual).save(out)
+        if reason := firmware_objection(measured.firmware_timeout):
+            raise UserError(f"{out} is written, but cannot arm the robot, because {reason}")
+        values = {"delay": measured.delay, **asdict(measured)}
+        print(json.dumps({"profile": str(out)} | {k: round(v, 4) for k, v in values.items()}))
+
+    def _on_robot(self, message: PoseStamped) -> None:
+        with self._link.client() as drive:
+            drive.see(nanoseconds(message.header.stamp), pose_values(message.pose), Now.read())
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for _, error in camera_errors(message, self.get_namespace()):
+            with self._link.client() as drive:
+                drive.camera_error = error
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        with self._link.client(send=True) as drive:
+            drive.abort("stopped by the user")
+        response.success, response.message = True, "stopped the calibration"
+        return response
+
+    def _on_timer(self) -> None:
+        reason = objection(self)
+        with self._link.client() as drive:
+            drive.objection = reason
+            stage, self.finished = drive.stage, drive.over or not self._link.alive
+        if stage > self._bar.n:
+            self._bar.update(stage - self._bar.n)
+
+
+def main() -> None:
+    run_node(RobotCalibrator)
+
+
+if __name__ == "__main__":
+    main()

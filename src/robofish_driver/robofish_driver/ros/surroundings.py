@@ -1,0 +1,27 @@
+"""What a node that holds the serial port needs to know about the rest of the run."""
+
+from collections.abc import Iterator
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+
+from robofish_core.ros import topics
+from robofish_core.ros.node import Node
+
+
+def objection(node: Node) -> str:
+    """Why no real robot may move in this node's run, if there is a reason."""
+    simulated = node.settings.fast or node.get_parameter("use_sim_time").value
+    if simulated or node.count_publishers(topics.CLOCK.name):
+        return "simulated time: a simulation or a replay may not steer a real robot"
+    for topic in (topics.ROBOT, topics.CMD_VEL):
+        if node.count_publishers(topic.name) > 1:
+            return f"a second publisher of {topic.name}"
+    return "the starter is suspended" if node.starter.suspended() else ""
+
+
+def camera_errors(message: DiagnosticArray, namespace: str) -> Iterator[tuple[str, str]]:
+    """Each tracker of this run in the message, with its error, or with nothing if it is well."""
+    for status in message.status:
+        node = status.name.rpartition("/")[2]
+        if status.hardware_id == namespace and node.endswith("_tracker"):
+            yield node, status.message if status.level == DiagnosticStatus.ERROR else ""
