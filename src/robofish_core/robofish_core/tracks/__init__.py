@@ -1,1 +1,89 @@
-"""Tracks from recordings and track files."""
+"""One reader for bags and every kind of track file, and the writers of exports.
+
+A format's module is imported only when a file needs it, because h5py and pandas load slowly.
+"""
+
+import csv
+from os import PathLike
+from pathlib import Path
+
+from robofish_core.errors import UserError
+from robofish_core.files import refuse_existing, replacing
+from robofish_core.tracks.model import Bodies, Event, State, Tracks, Unreadable
+
+__all__ = ["Bodies", "Event", "State", "Tracks", "read_tracks", "write_tracks"]
+
+HDF5_SUFFIXES = (".hdf5", ".h5", ".hdf")
+_HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+
+
+def read_tracks(source: str | PathLike[str], run: str | None = None, repair: bool = True) -> Tracks:
+    """Read a bag, an HDF5 track file, a RoboTracker log or our CSV. Raises UserError.
+
+    `run` chooses a namespace in a bag that holds several. Without `repair`, the lost fish and the
+    unsound headings in the lab's files stay as they are stored.
+    """
+    path = Path(source).expanduser()
+    try:
+        tracks = _read(path, run, repair)
+        if not len(tracks.time):
+            raise Unreadable("it holds no frames")
+    except (Unreadable, csv.Error) as error:
+        raise UserError(f"{path}: {error}") from None
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror or error}") from None
+    return tracks
+
+
+def _read(path: Path, run: str | None, repair: bool) -> Tracks:
+    from robofish_core.tracks.storage import storage_files
+
+    if not (path.is_dir() or path.is_file()):
+        raise Unreadable("not a file or folder" if path.exists() else "no such file or folder")
+    if files := storage_files(path.parent if path.name == "metadata.yaml" else path):
+        from robofish_core.tracks.bag import read_bag
+
+        return read_bag(files, run)
+    if path.is_dir():
+        raise Unreadable("not a recording: the folder holds no .mcap or .db3 file")
+    with path.open("rb") as file:
+        is_hdf5 = file.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC
+    if is_hdf5 or path.suffix.lower() in HDF5_SUFFIXES:
+        from robofish_core.tracks.hdf5 import read_hdf5
+
+        return read_hdf5(path, repair)
+    from robofish_core.tracks.text import find_table
+
+    if (layout := find_table(path)).kind == "robotracker":
+        from robofish_core.tracks.robotracker import read_robotracker
+
+        return read_robotracker(path, layout, repair)
+    from robofish_core.tracks.tidy import read_tidy
+
+    return read_tidy(path, layout)
+
+
+def write_tracks(tracks: Tracks, target: str | PathLike[str]) -> None:
+    """Write track format 1.0 or CSV, by the name's ending. Nothing is overwritten."""
+    path = Path(target).expanduser()
+    refuse_existing(path)
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        from robofish_core.tracks.hdf5 import write_hdf5
+
+        if tracks.unit != "m":
+            raise UserError(
+                f"{path}: track format 1.0 holds centimetres, and these tracks are in pixels; "
+                "track the video with a calibration, or export to .csv"
+            )
+        with replacing(path) as scratch:
+            write_hdf5(tracks, scratch)
+    elif path.suffix.lower() == ".csv":
+        from robofish_core.tracks.context import dump_context
+        from robofish_core.tracks.tidy import sidecar_of, write_tidy
+
+        refuse_existing(sidecar_of(path))
+        with replacing(path) as scratch, replacing(sidecar_of(path)) as sidecar:
+            write_tidy(tracks, scratch)
+            sidecar.write_text(dump_context(tracks), encoding="utf-8")
+    else:
+        raise UserError(f"{path}: the name must end in .hdf5 or .csv")

@@ -38,7 +38,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def picture(
-    draw: Callable[[Figure], object], height: float, width: float = WIDTH, fit: bool = True
+    draw: Callable[[Figure], object],
+    height: float,
+    width: float = WIDTH,
+    fit: bool = True,
+    dpi: int = 300,
 ) -> str:
     """Let `draw` fill a figure of this size in inches, and return it as an image's address.
 
@@ -50,6 +54,6 @@ def picture(
         figure = Figure(figsize=(width, height), layout="constrained" if fit else "none")
         draw(figure)
         svg = io.StringIO()
-        figure.savefig(svg, format="svg", dpi=300, metadata={"Date": None, "Creator": None})
+        figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
     encoded = base64.b64encode(_NOT_XML.sub("\ufffd", svg.getvalue()).encode())
     return f"data:image/svg+xml;base64,{encoded.decode()}"

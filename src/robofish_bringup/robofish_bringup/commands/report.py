@@ -1,0 +1,38 @@
+"""Make one self-contained HTML page of a trial, or compare several by treatment."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from robofish_bringup.commands.export import add_run_option
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        type=Path,
+        metavar="SOURCE",
+        help="a recording, a track file, or a folder of them",
+    )
+    parser.add_argument(
+        "--out", type=Path, default=Path("report.html"), help="the page (default: report.html)"
+    )
+    parser.add_argument(
+        "--csv", type=Path, help="the table of one row a trial (default: beside the page)"
+    )
+    add_run_option(parser)
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
+
+
+def run(options: argparse.Namespace) -> None:
+    from robofish_lab.report.build import write_report
+
+    result = write_report(options.sources, options.out, options.csv, options.run)
+    for problem in result.get("unread", ()):
+        print(f"robofish: not read: {problem}", file=sys.stderr)
+    if options.json:
+        print(json.dumps(result, allow_nan=False))
+    else:
+        print("Wrote " + " and ".join(filter(None, (result["report"], result["csv"]))))

@@ -1,0 +1,1 @@
+"""Reports of one trial or many."""

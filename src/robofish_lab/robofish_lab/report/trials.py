@@ -1,0 +1,147 @@
+"""From the sources that a user names to trials: who was tested, how, and which part is scored."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from robofish_core.errors import UserError
+from robofish_core.tracks import HDF5_SUFFIXES, Event, Tracks
+from robofish_core.tracks.storage import storage_files
+
+MAX_DEPTH = 3
+MAX_SOURCES = 10_000
+
+
+def find_sources(named: Sequence[Path]) -> dict[Path, bool]:
+    """Each recording or file once, and whether it was named itself or only found in a folder."""
+    found: dict[Path, tuple[Path, bool]] = {}
+    for path in named:
+        inside = [path]
+        if path.is_dir():
+            inside = list(itertools.islice(_search(path, MAX_DEPTH), MAX_SOURCES + 1))
+        if not inside:
+            raise UserError(f"{path}: the folder holds no recording and no track file")
+        for source in inside:
+            found.setdefault(source.resolve(), (source, source == path))
+        if len(found) > MAX_SOURCES:
+            raise UserError(f"{path}: a report takes {MAX_SOURCES:,} trials at most")
+    return dict(found.values())
+
+
+def _search(folder: Path, depth: int) -> Iterator[Path]:
+    if storage_files(folder):
+        yield folder
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir() and depth:
+            yield from _search(path, depth - 1)
+        elif path.suffix.lower() in (*HDF5_SUFFIXES, ".csv") and not _of_a_report(path):
+            yield path
+
+
+def _of_a_report(path: Path) -> bool:
+    """Whether a file is the table of an earlier report."""
+    if path.suffix != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"source","subject","treatment"' in file.read(64)
+
+
+@dataclass(frozen=True)
+class Trial:
+    source: Path
+    tracks: Tracks
+
+    def fact(self, *keys: str) -> Any:
+        """A nested fact, or None."""
+        value: Any = self.tracks.facts
+        for key in keys:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        return value
+
+    def group(self, *keys: str) -> Mapping[str, Any]:
+        """A nested fact that holds others, or an empty one."""
+        return value if isinstance(value := self.fact(*keys), Mapping) else {}
+
+    def events(self, kind: str) -> list[Event]:
+        return [event for event in self.tracks.events if event.kind == kind]
+
+    def told(self, name: str, event: str) -> Any:
+        """A fact of the trial. A bag that another recorder made has it only in an event."""
+        in_events = (one.detail.get(name) for one in self.events(event))
+        return self.tracks.facts.get(name, next(in_events, None))
+
+    @property
+    def name(self) -> str:
+        return self.source.resolve().name
+
+    @property
+    def subject(self) -> str:
+        return str(self.told("subject", "trial_start") or "")
+
+    @property
+    def animal(self) -> str:
+        """What tells this trial's animal, or group of animals, from the others."""
+        # The lab's logs and their conversions share a name that is unique to the trial.
+        lab_name = self.source.stem if self.source.stem.endswith("_Robotracker") else ""
+        known = self.subject.strip() or self.fact("video") or lab_name
+        return str(known or self.source) + ("" if known else str(self.fact("part") or ""))
+
+    @property
+    def treatment(self) -> str:
+        """As recorded, or else the leaders, or else the folder that the file is in."""
+        recorded = str(self.told("treatment", "trial_start") or "").strip()
+        return recorded or self.scored_leaders or self.source.resolve().parent.name
+
+    @property
+    def outcome(self) -> str:
+        """Empty for tracks that do not say how their trial ended."""
+        unfinished = self.fact("cut_off") or self.fact("phases") or self.events("trial_start")
+        return str(self.told("outcome", "trial_end") or ("cut_off" if unfinished else ""))
+
+    @property
+    def window(self) -> tuple[float, float] | None:
+        """The scored time: the leading phase or, where phases are unknown, everything."""
+        if (phases := self.tracks.phases()) or self.fact("phases"):
+            return next(((start, end) for name, start, end in phases if name == "leading"), None)
+        ends = [event.time for event in self.events("trial_end")]
+        return float(self.tracks.time[0]), min([*ends, float(self.tracks.time[-1])])
+
+    def spells(self, kind: str, key: str) -> list[tuple[str, float, float]]:
+        """Each value that events of one kind give, from its start to its end."""
+        first, last = float(self.tracks.time[0]), float(self.tracks.time[-1])
+        events = self.events(kind)
+        times = [min(max(event.time, first), last) for event in events] + [last]
+        return [
+            (str(event.detail.get(key)), start, end)
+            for event, (start, end) in zip(events, itertools.pairwise(times), strict=True)
+            if end > start
+        ]
+
+    @property
+    def scored_leaders(self) -> str:
+        start, end = self.window or (0, 0)
+        # A phase's leader is swapped in within a step or two of the phase's event.
+        margin = min(0.5, (end - start) / 4)
+        spells = self.spells("leader", "policy")
+        names = (name for name, a, b in spells if min(b, end) - max(a, start) > margin)
+        return " + ".join(dict.fromkeys(names))
+
+
+def split_trials(source: Path, tracks: Tracks) -> list[Trial]:
+    """One trial, unless another recorder ran through several."""
+    starts = [event.time for event in tracks.events if event.kind == "trial_start"]
+    if len(starts) < 2 or "phases" in tracks.facts:
+        return [Trial(source, tracks)]
+    trials = []
+    for number, (start, end) in enumerate(itertools.pairwise([*starts, float("inf")]), 1):
+        events = [e for e in tracks.events if start <= e.time < end or e.kind == "leader"]
+        facts = {**tracks.facts, "part": f", trial {number}"}
+        trials.append(
+            Trial(source, replace(tracks.between(start, end), events=events, facts=facts))
+        )
+    return [trial for trial in trials if len(trial.tracks.time)]
