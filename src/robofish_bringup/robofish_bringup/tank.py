@@ -1,0 +1,121 @@
+"""The graphs of the real tank, the virtual rig and the mixed mode."""
+
+import atexit
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from robofish_bringup.graph import NodeSpec, RunSettings, with_common_nodes
+from robofish_core.errors import UserError
+from robofish_core.settings import S, setting
+from robofish_driver.settings import DriverSettings, RobotCalibratorSettings
+from robofish_lab.settings import Storage
+from robofish_sim.rig_settings import SimulatedFishSettings, VirtualRigSettings
+from robofish_tracker.fish_settings import FishTrackerSettings
+from robofish_tracker.rig_settings import RobotTrackerSettings
+
+
+class TankSettings(
+    FishTrackerSettings, RobotTrackerSettings, DriverSettings, VirtualRigSettings, RunSettings
+):
+    virtual: bool = setting(False, "run on the virtual rig, in place of cameras and robot")
+    start: bool = setting(False, "arm the robot and start a trial as soon as everything is up")
+    record: Path | None = setting(
+        Path("recordings"), "record each trial in a new folder inside this one; '' for none"
+    )
+    storage: Storage = setting(Storage(free_space=5000), "the disk that holds the recordings")
+
+
+def tank_graph(run: TankSettings) -> list[NodeSpec]:
+    run = _on_its_rig(run, heartbeat=True)
+    if run.robot.virtual and not run.virtual:
+        raise UserError("robot: measured on the virtual rig; run `robofish calibrate robot`")
+    if run.virtual and run.robot.firmware_timeout is None:
+        # Of all firmwares, only the emulator's timeout is known without measuring it.
+        run = _changed(run, robot=_changed(run.robot, firmware_timeout=run.rig.timeout))
+    if run.mixed:
+        module, kind = "robofish_sim.ros.simulated_fish", SimulatedFishSettings
+        fish = NodeSpec("simulated_fish", module, run.part(kind))
+    else:
+        module = "robofish_tracker.ros.fish_tracker"
+        fish = NodeSpec("fish_tracker", module, run.part(FishTrackerSettings))
+    own = [*_robot_in_view(run), fish]
+
+    def with_driver(watched: tuple[str, ...]) -> list[NodeSpec]:
+        settings = run.part(DriverSettings, watched=watched, replica=run.replica and not run.mixed)
+        driver = NodeSpec("serial_driver", "robofish_driver.ros.serial_driver", settings)
+        return with_common_nodes(run, [*own, driver], calibration_file=run.calibration)
+
+    return with_driver(tuple(node.name for node in with_driver(()) if node.name != "serial_driver"))
+
+
+def robot_calibration_graph(run: TankSettings, out: Path) -> list[NodeSpec]:
+    """The robot alone, under its tracker and the node that drives the test moves."""
+    run = _on_its_rig(_changed(run, mixed=True))
+    settings = run.part(RobotCalibratorSettings, out=out.absolute())
+    calibrator = NodeSpec("robot_calibrator", "robofish_driver.ros.robot_calibrator", settings)
+    return [*_robot_in_view(run), calibrator]
+
+
+def _robot_in_view(run: TankSettings) -> list[NodeSpec]:
+    tracker = "robofish_tracker.ros.robot_tracker"
+    nodes = [NodeSpec("robot_tracker", tracker, run.part(RobotTrackerSettings))]
+    if run.virtual:
+        rig = "robofish_sim.ros.virtual_rig"
+        nodes.append(NodeSpec("virtual_rig", rig, run.part(VirtualRigSettings)))
+    return nodes
+
+
+def _on_its_rig(run: TankSettings, **changes: Any) -> TankSettings:
+    """The settings as the nodes get them. What is missing is refused before any node starts."""
+    from robofish_tracker.calibration import Calibration, load_camera  # OpenCV is slow to import.
+
+    made_virtually = run.calibration and Calibration.load(run.calibration).virtual
+    if run.virtual:
+        run = _virtual(run, keep_calibration=bool(made_virtually))
+    elif run.calibration is None:
+        raise UserError(
+            "calibration: none is given. Name your rig's settings with --config, after "
+            "`robofish calibrate`; or try --virtual, which needs no hardware"
+        )
+    elif made_virtually:
+        raise UserError(f"{run.calibration}: made on the virtual rig; run `robofish calibrate`")
+    elif not run.serial.port:
+        raise UserError("serial.port: name the motor board's port, such as /dev/ttyUSB0")
+    load_camera(run.calibration, "bottom", run.tank)
+    if not run.mixed:
+        load_camera(run.calibration, "top", run.tank)
+    return _changed(run, **changes)
+
+
+def _virtual(run: TankSettings, keep_calibration: bool) -> TankSettings:
+    """Put the virtual rig in the place of all hardware that the settings name."""
+    from robofish_sim.cameras import mounted
+    from robofish_tracker.calibration import SIDES, Calibration
+
+    folder = Path(tempfile.mkdtemp(prefix="robofish_rig_"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    if not keep_calibration:
+        if run.calibration:
+            print(f"{run.calibration}: not used, as it is for real cameras", file=sys.stderr)
+        views = [mounted(side, run.tank, run.rig.scale) for side in SIDES]
+        cameras = {view.side: view.calibration(run.tank, run.heights) for view in views}
+        calibration = Calibration(tank=run.tank, heights=run.heights, virtual=True, **cameras)
+        calibration.save(folder / "calibration.yaml")
+        # What was said about the real top camera's picture does not hold for this one.
+        top = type(run.top)(keep_video=run.top.keep_video) if run.calibration else run.top
+        run = _changed(run, calibration=folder / "calibration.yaml", top=top)
+    return _changed(
+        run,
+        terminal=folder / "port",
+        serial=_changed(run.serial, port=str(folder / "port")),
+        top=_changed(run.top, source=None, topic=""),
+        bottom=_changed(run.bottom, source=None, topic=""),
+        storage=run.storage if "storage" in run.model_fields_set else Storage(),
+    )
+
+
+def _changed(settings: S, **changes: Any) -> S:
+    return settings.model_copy(update=changes)
