@@ -8,77 +8,65 @@ animals are made dark first. A sparse grid of pixels tells where to look closely
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 import cv2
 import numpy as np
 
 from robofish_core.arrays import Array
 from robofish_tracker.bodies import OUTLINE, Body, measure, patches
-from robofish_tracker.survey import Sighting, shrink
+from robofish_tracker.sampling import compare_light, power_of_two, sample, shrink
+from robofish_tracker.survey import Sighting
 
-WORKING_LENGTH = 18
+WORKING_LENGTH = 14
 """Windows are shrunk as far as leaves a body at least this many pixels long."""
-BANDS = 64
-"""The floor is refreshed one band a frame."""
+BANDS = 24
+REFRESH_PERIOD = 4
+"""Every so many frames, one band of the remembered floor is refreshed."""
 _AROUND = np.ones((3, 3), np.uint8)
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height."""
 
 
-def sample(image: Array, stride: int) -> Array:
-    """Every `stride`th pixel of every `stride`th row, several times as fast as NumPy copies it."""
-    height, width = image.shape[0] // stride, image.shape[1] // stride
-    rows = image[: height * stride : stride, : width * stride]
-    return cv2.resize(rows, (width, height), interpolation=cv2.INTER_NEAREST)
-
-
-def compare_light(now: Array, then: Array) -> tuple[float, float]:
-    """The gain from `then` to `now`, and the deviation that remains, from samples of both."""
-    now, then = now.astype(np.float32).ravel() + 2, then.astype(np.float32).ravel() + 2
-    middle = len(now) // 2
-    gain = float(np.partition(now / then, middle)[middle])
-    return gain, 1.48 * float(np.partition(np.abs(now - gain * then), middle)[middle])
-
-
 class Background:
     def __init__(self, floor: Array, allowed: Array | None, sighting: Sighting, count: int) -> None:
         """`floor` is a frame that may still show animals; `uncover` takes them out."""
         self.sighting, self.light = sighting, sighting.light
-        self.step = max(int(sighting.length / WORKING_LENGTH), 1)
+        self.step = power_of_two(sighting.length / WORKING_LENGTH)
         self.outline = round(OUTLINE * 255 * min(sighting.contrast / sighting.floor, 1))
-        self.gain = 1.0
+        self.gain, self._noise = 1.0, 0.0
         self._allowed = allowed
         self._floor = np.array(self._darken(floor))
         if allowed is not None:
             self._floor &= allowed
         self._dimmest = sighting.floor / 2
-        self._fading = max(round(sighting.contrast / 8), 1)
         self._length = length = sighting.length
         self._count = count
         self._kernel = np.ones((int(length / self.step) | 1,) * 2, np.uint8)
         self._cell = self.step * math.ceil(0.6 * length / self.step)
-        width = min(spot.body.width for spot in sighting.spots)
-        self._stride = max(round(min(0.7 * width, length / 5)), 1)
-        self._sparse = sample(self._floor, self._stride)
-        inside = np.flatnonzero(self._sparse)
-        self._probes = np.random.default_rng(0).choice(inside if len(inside) else [0], 400)
+        width = median(spot.body.width for spot in sighting.spots)
+        self._stride = power_of_two(min(1.2 * width, length / 3.5, min(floor.shape) / 4))
+        self._sparse = [self._grid(self._floor, phase) for phase in (0, 1)]
+        inside = np.flatnonzero(self._sparse[0])
+        self._probes = np.random.default_rng(0).choice(inside if len(inside) else [0], 256)
         self._frames = 0
 
     def bodies(self, image: Array, expected: Iterable[tuple[float, float]]) -> list[Body]:
         """The bodies at the `expected` places and wherever the sparse grid shows one."""
         self._frames += 1
-        sparse = sample(image, self._stride)
-        remembered = self._sparse.take(self._probes)
-        self.gain, noise = compare_light(sparse.take(self._probes), self._darken(remembered))
+        sparse, floor = self._grid(image, self._frames % 2), self._sparse[self._frames % 2]
+        remembered = self._darken(floor.take(self._probes))
+        self.gain, self._noise = compare_light(sparse.take(self._probes), remembered)
         if self.blinded:
             return []
-        share = 1 - 1.3 * self.outline / 255
-        limit = self._relight(self._sparse, share, -2 * noise - 2)
+        limit = self._relight(floor, 1 - 1.3 * self.outline / 255, -2 * self._noise - 2)
         hits = cv2.compare(self._darken(sparse), limit, cv2.CMP_LT)
         covered = self._covered(hits)
         boxes = self._boxes(hits, expected, image.shape)
-        bodies = self._look(image, boxes) if boxes else []
+        # In a shadow, a box's surroundings must not be filled in from its neighbour on the shelf.
+        gap = self.step * (2 if covered is None else len(self._kernel))
+        bodies = self._look(image, boxes, gap) if boxes else []
         if covered is not None:
             for body in bodies:
                 row, column = int(body.y) // self._stride, int(body.x) // self._stride
@@ -92,14 +80,17 @@ class Background:
 
     def refresh(self, image: Array, animals: Iterable[tuple[float, float, float]]) -> None:
         """Remember one more band of the floor, except within a radius of each (x, y, radius)."""
-        stride = self._stride
-        rows = stride * math.ceil(len(image) / BANDS / stride)
-        top = self._frames % math.ceil(len(image) / rows) * rows
+        if self._frames % REFRESH_PERIOD:
+            return
+        rows = math.ceil(len(image) / BANDS)
+        top = self._frames // REFRESH_PERIOD % math.ceil(len(image) / rows) * rows
         old = self._floor[top : top + rows]
-        seen = self._darken(cv2.convertScaleAbs(image[top : top + rows], alpha=1 / self.gain))
+        # Not quite undoing the gain keeps the floor's grey from drifting away over hours.
+        seen = self._darken(cv2.convertScaleAbs(image[top : top + rows], alpha=self.gain**-0.95))
         # What is lighter is floor at once. What is darker may be passing, and enters slowly.
         new = cv2.addWeighted(old, 0.5, seen, 0.5, 0)
-        cv2.max(new, cv2.subtract(cv2.max(old, seen), (self._fading,)), new)
+        fading = max(self.sighting.contrast / 8, 1.5 * self._noise, 1)
+        cv2.max(new, cv2.subtract(cv2.max(old, seen), (round(fading),)), new)
         for x, y, radius in animals:
             if top - radius < y < top + rows + radius:
                 around = np.s_[
@@ -117,7 +108,7 @@ class Background:
         closed = cv2.morphologyEx(seen, cv2.MORPH_CLOSE, self._kernel)
         # Closing follows the lightest grains of a textured floor, so lower it to the usual ones.
         depth = cv2.subtract(closed, seen)
-        usual = cv2.medianBlur(sample(depth, min(4, *depth.shape)), 15)
+        usual = cv2.medianBlur(sample(depth, power_of_two(min(4, *depth.shape))), 15)
         floor = cv2.subtract(closed, cv2.resize(usual, seen.shape[::-1]))
         if self._allowed is not None:
             floor &= sample(self._allowed[window], self.step)
@@ -148,9 +139,17 @@ class Background:
         bottom, stride = top + len(part), self._stride
         window = np.s_[top:bottom, left : left + part.shape[1]]
         self._floor[window] = part if self._allowed is None else part & self._allowed[window]
-        first, last = top // stride, min(-(-bottom // stride), len(self._sparse))
-        if last > first:
-            self._sparse[first:last] = sample(self._floor[first * stride : last * stride], stride)
+        first, last = max(top // stride - 1, 0), bottom // stride + 1
+        for phase, sparse in enumerate(self._sparse):
+            sparse[first:last] = self._grid(
+                self._floor[first * stride : (last + 1) * stride], phase
+            )[: last - first]
+
+    def _grid(self, image: Array, phase: int) -> Array:
+        """The sparse grid. Its two phases take turns, so that no thin body hides between points."""
+        half = self._stride // 2
+        height, width = image.shape[0] - half, image.shape[1] - half
+        return sample(image[phase * half :, phase * half :][:height, :width], self._stride)
 
     def _darken(self, image: Array) -> Array:
         return ~image if self.light else image
@@ -188,38 +187,38 @@ class Background:
             grid[points[:, 1], points[:, 0]] = 1
             # When ripples fill the tank, look at a share of them in each frame and stay on time.
             budget = 6 * self._count + 40
-            if len(points) > budget and len(marked := np.flatnonzero(grid)) > budget:
+            if cv2.countNonZero(grid) > budget:
+                marked = np.flatnonzero(grid)
                 grid.flat[np.roll(marked, -self._frames * budget)[budget:]] = 0
         for x, y in expected:
             grid[min(int(y) // cell, rows - 1), min(int(x) // cell, columns - 1)] = 1
         grid = cv2.dilate(grid, _AROUND)
         while True:
             contours = cv2.findContours(grid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-            boxes: list[Box] = [cv2.boundingRect(contour) for contour in contours]  # type: ignore[misc]
+            boxes: list[Box] = [cv2.boundingRect(contour) for contour in contours]
             for left, top, width, height in boxes:
                 grid[top : top + height, left : left + width] = 1
             if cv2.countNonZero(grid) == sum(box[2] * box[3] for box in boxes):
                 return boxes
 
-    def _look(self, image: Array, boxes: list[Box]) -> list[Body]:
+    def _look(self, image: Array, boxes: list[Box], gap: int) -> list[Body]:
         """Pack the boxes onto shelves of one small image, so that each filter runs only once."""
         cell, step = self._cell, self.step
-        gap = 2 * step
         boxes.sort(key=lambda box: -box[3])
         area = sum(box[2] * box[3] for box in boxes)
-        room = max(max(box[2] for box in boxes), int(1.5 * math.sqrt(area))) * (cell + gap)
+        room = max(max(box[2] for box in boxes), int(1.5 * math.sqrt(area))) * (cell + gap) + gap
         corners, sources, shelves = [], [], []
-        x, y, bottom = room, 0, 0
+        x, y, bottom = room, 0, gap
         for left, top, width, height in boxes:
-            if x + width * cell > room:
-                x, y, bottom = 0, bottom, bottom + height * cell + gap
+            if x + width * cell + gap > room:
+                x, y, bottom = gap, bottom, bottom + height * cell + gap
                 shelves.append(y)
             corners.append((y, x))
             sources.append(
                 np.s_[top * cell : (top + height) * cell, left * cell : (left + width) * cell]
             )
             x += width * cell + gap
-        seen = np.full((bottom, room), 0 if self.light else 255, np.uint8)
+        seen = np.full((bottom, room), 255 if self.light else 0, np.uint8)
         floor = np.zeros((bottom, room), np.uint8)
         for (y, x), source in zip(corners, sources, strict=True):
             part = image[source]
@@ -227,7 +226,8 @@ class Background:
             seen[target], floor[target] = part, self._floor[source]
         seen = self._shrunk(self._darken(seen))
         closed = cv2.morphologyEx(seen, cv2.MORPH_CLOSE, self._kernel)
-        weights = self._weights(seen, cv2.min(closed, self._relight(self._shrunk(floor))))
+        lit = cv2.min(closed, self._relight(self._shrunk(floor)))
+        weights = self._weights(seen, cv2.copyTo(lit, sample(floor, step)))
         bodies = []
         for patch, x, y in patches(weights, self._length / step / 6):
             x, y = x * step, y * step
@@ -241,7 +241,7 @@ class Background:
         return shrink(image, self.step) if self.step > 1 else cv2.GaussianBlur(image, (3, 3), 0.7)
 
     def _weights(self, seen: Array, floor: Array) -> Array:
-        """Contrast as a share of the floor's grey, so that a fish weighs the same in a dim corner."""
-        dimmest = self._dimmest * (1 if self.light else self.gain)
-        contrast = cv2.divide(cv2.subtract(floor, seen), cv2.max(floor, (dimmest,)), scale=255)
+        """Contrast relative to the floor, so that a fish weighs the same in a dim corner."""
+        dimmest = np.full_like(floor, min(self._dimmest * (1 if self.light else self.gain), 255))
+        contrast = cv2.divide(cv2.subtract(floor, seen), cv2.max(floor, dimmest), scale=255)
         return cv2.subtract(contrast, (self.outline,))

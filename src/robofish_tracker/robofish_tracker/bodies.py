@@ -46,7 +46,7 @@ class Shape:
             abs(math.log(self.mass / animal.mass)) / 1.4,
             abs(math.log(self.length / animal.length)) / 0.6,
             abs(math.log(self.peak / animal.peak)) / 0.6,
-            abs(math.log(self.length / self.width * animal.width / animal.length)) / 0.7,
+            abs(math.log(self.length / self.width * animal.width / animal.length)) / 0.9,
         )
 
     def is_one(self, animal: "Shape") -> bool:
@@ -70,16 +70,24 @@ class Body(Shape):
     step: int
     doubtful: bool = False
     """It lies beside something large, such as a hand."""
+    _pixels: tuple[Array, Array, Array] | None = None
+
+    def thickness(self) -> float:
+        """The diameter of the largest circle that fits into it."""
+        framed = cv2.copyMakeBorder(self.patch, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+        return float(2 * cv2.distanceTransform(framed, cv2.DIST_L2, 3).max() - 1) * self.step
 
     def pixels(self) -> tuple[Array, Array, Array]:
-        """The x, y and weight of each square."""
-        rows, columns = self.patch.nonzero()
-        middle = (self.step - 1) / 2
-        return (
-            columns * self.step + (self.left + middle),
-            rows * self.step + (self.top + middle),
-            self.patch[rows, columns],
-        )
+        """The x and y of each square from the body's centre, and its weight."""
+        if self._pixels is None:
+            rows, columns = self.patch.nonzero()
+            middle = (self.step - 1) / 2
+            self._pixels = (
+                columns * self.step + (self.left + middle - self.x),
+                rows * self.step + (self.top + middle - self.y),
+                self.patch[rows, columns],
+            )
+        return self._pixels
 
 
 def measure(patch: Array, left: int, top: int, step: int, outline: float) -> Body:
@@ -116,9 +124,10 @@ def principal_axes(xx: float, xy: float, yy: float) -> tuple[float, float, float
 def patches(weights: Array, smallest: float) -> list[tuple[Array, int, int]]:
     """Each connected part of an image that spans `smallest` pixels, with its left and top."""
     found = []
-    for contour in cv2.findContours(weights, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    for contour in cv2.findContours(weights, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(contour)
-        if width >= smallest or height >= smallest:
+        # Holes run the other way round. What lies in them counts, as a fish within a tank's rim.
+        if (width >= smallest or height >= smallest) and cv2.contourArea(contour, True) <= 0:
             patch = np.zeros((height, width), np.uint8)
             cv2.drawContours(patch, (contour,), 0, (255,), cv2.FILLED, offset=(-left, -top))
             patch &= weights[top : top + height, left : left + width]
@@ -128,27 +137,22 @@ def patches(weights: Array, smallest: float) -> list[tuple[Array, int, int]]:
 
 def join_pieces(bodies: list[Body], animal: Shape, outline: float) -> list[Body]:
     """Put together the pieces that a pale fish breaks into."""
-    pieces = sorted((b for b in bodies if b.length < 0.85 * animal.length), key=lambda b: -b.mass)
-    if not 1 < len(pieces) < 400:
-        return bodies
-    whole = [body for body in bodies if body.length >= 0.85 * animal.length]
-    while pieces:
-        body = pieces.pop(0)
-        apart = []
-        for piece in pieces:
-            if math.hypot(piece.x - body.x, piece.y - body.y) < 0.8 * animal.length:
-                both = _union(body, piece, outline)
-                if (
-                    both.length < 1.5 * animal.length
-                    and both.width < 1.5 * animal.width
-                    and both.mass < 1.4 * animal.mass
-                ):
-                    body = both
-                    continue
-            apart.append(piece)
-        pieces = apart
-        whole.append(body)
-    return whole
+    bodies = sorted(bodies, key=lambda body: -body.mass)
+    places = None
+    for index in reversed(range(1, len(bodies))):
+        piece = bodies[index]
+        if piece.mass < 0.03 * animal.mass:
+            del bodies[index]
+        elif piece.length < 0.8 * animal.length and piece.mass < animal.mass:
+            if places is None:
+                places = np.array([complex(body.x, body.y) for body in bodies])
+            distances = np.abs(places[:index] - places[index])
+            if distances[nearest := int(distances.argmin())] < 0.8 * animal.length:
+                both = _union(bodies[nearest], piece, outline)
+                if both.length < 1.7 * animal.length and both.width < 1.6 * animal.width:
+                    bodies[nearest] = both
+                    del bodies[index]
+    return bodies
 
 
 def _union(first: Body, second: Body, outline: float) -> Body:

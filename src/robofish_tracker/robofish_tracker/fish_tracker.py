@@ -8,15 +8,19 @@ import cv2
 import numpy as np
 
 from robofish_core.arrays import Array
-from robofish_tracker.background import Background, Box, compare_light, sample
+from robofish_tracker.background import Background, Box
 from robofish_tracker.bodies import Body, Shape, join_pieces
-from robofish_tracker.fish_settings import TopCamera
+from robofish_tracker.fish_settings import Hints
 from robofish_tracker.roster import EXPIRY, Robot, Roster
+from robofish_tracker.sampling import compare_light, power_of_two, sample
 from robofish_tracker.sources import Frame
-from robofish_tracker.survey import Expectation, Sighting, survey
+from robofish_tracker.spots import Expectation
+from robofish_tracker.survey import Sighting, survey
 from robofish_tracker.tracks import PREDICTED
 
 SMALLEST_FRAME = 16
+LONGEST_PAUSE = 256
+"""The most frames between two surveys, while something moves that is not tracked."""
 
 
 @dataclass(frozen=True)
@@ -37,23 +41,24 @@ class FishTracker:
     def __init__(
         self,
         animals: int,
-        settings: TopCamera | None = None,
+        hints: Hints | None = None,
         arena: Array | None = None,
         lengths: tuple[float, float] = (0, math.inf),
     ) -> None:
         """At most `animals` are tracked, inside the polygon `arena`, with a length in `lengths`."""
-        self._settings = settings = settings or TopCamera()
+        self._hints = hints = hints or Hints()
         self._count, self._arena = animals, arena
-        if settings.body_length:
-            lengths = 0.4 * settings.body_length, 1.4 * settings.body_length
-        polarities = {"auto": (False, True), "dark": (False,), "light": (True,)}[settings.polarity]
-        self._expected = Expectation(animals, polarities, lengths, settings.contrast)
+        if hints.body_length:
+            lengths = 0.4 * hints.body_length, 1.4 * hints.body_length
+        polarities = {"auto": (False, True), "dark": (False,), "light": (True,)}[hints.polarity]
+        self._expected = Expectation(animals, polarities, lengths, hints.contrast)
         self._allowed: Array | None = None
         self._start = 0
         self._frames = 0
         self._background: Background | None = None
         self._roster: Roster | None = None
         self._lit_at = 0.0
+        self._uncovered: list[tuple[float, float]] = []
         self._surveyed: Array | None = None
         self._surveyed_places: list[tuple[float, float]] = []
         self._survey_due, self._survey_pause = 0, 1
@@ -65,7 +70,7 @@ class FishTracker:
 
     def update(self, frame: Frame, robot: Robot | None = None) -> Tracked:
         """Track the next frame. The body that rides on `robot` is no fish."""
-        image = frame.image
+        image = np.ascontiguousarray(frame.image)
         if not self._frames:
             self._start, self._allowed = frame.stamp, self._draw_allowed(image)
         now = (frame.stamp - self._start) / 1e9
@@ -77,7 +82,8 @@ class FishTracker:
             return NOBODY
 
         roster.predict(now, robot)
-        bodies = background.bodies(image, [(track.x, track.y) for track in roster.tracks])
+        places = [(track.x, track.y) for track in roster.tracks] + self._uncovered
+        bodies, self._uncovered = background.bodies(image, places), []
         roster.update(join_pieces(bodies, roster.animal, background.outline), now, robot)
         if not background.blinded:
             self._lit_at = now
@@ -104,12 +110,12 @@ class FishTracker:
         )
 
     def _draw_allowed(self, image: Array) -> Array | None:
-        if self._arena is None and not self._settings.masks:
+        if self._arena is None and not self._hints.masks:
             return None
         allowed = np.full(image.shape, 255 if self._arena is None else 0, np.uint8)
         if self._arena is not None:
             cv2.fillPoly(allowed, [np.round(self._arena).astype(np.int32)], (255,))
-        for polygon in self._settings.masks:
+        for polygon in self._hints.masks:
             cv2.fillPoly(allowed, [np.round(polygon).astype(np.int32)], (0,))
         return allowed
 
@@ -119,52 +125,57 @@ class FishTracker:
         fish = roster.fish if roster else []
         swimming = sum(track.range > 1 and track.state != PREDICTED for track in fish)
         self._survey_due = self._frames + (8 if roster else 1)
+        # Against a patterned floor, an animal shows whole only once it has left its first place.
+        partial = bool(self._background and self._background.sighting.camouflaged)
+        partial &= self._survey_pause < LONGEST_PAUSE
         earlier = None
         if self._surveyed is not None:
-            if 2 * swimming > self._count or (gain := self._unexplained_change(image)) is None:
+            if 2 * swimming > self._count and not partial:
                 return
-            earlier = cv2.convertScaleAbs(self._surveyed, alpha=gain)
+            gain, changed = self._change(image)
+            relit = roster is None and not 0.7 < gain < 1.4
+            if not (changed or partial or relit):
+                return
+            earlier = None if relit else cv2.convertScaleAbs(self._surveyed, alpha=gain)
         sighting = survey(image, earlier, self._allowed, self._expected)
-        if sighting and (roster is None or self._contradicts(sighting, swimming)):
+        if sighting and (roster is None or self._contradicts(sighting, swimming, partial)):
             self._adopt(sighting, image, earlier, now)
         # A survey takes as long as many frames, so those that change nothing become rare.
-        pauses = (8, 256) if self._roster else (1, 32)
-        self._survey_pause = min(max(self._survey_pause, pauses[0]), pauses[1])
-        self._survey_due = self._frames + self._survey_pause
-        self._survey_pause *= 2
-        self._surveyed = image.copy()
-        self._surveyed_places = self._places()
-        if self._roster is not roster and sighting:
-            self._surveyed_places = [(spot.body.x, spot.body.y) for spot in sighting.spots]
+        shortest, longest = (8, LONGEST_PAUSE) if self._roster else (1, 32)
+        pause = min(max(self._survey_pause, shortest), longest)
+        self._survey_due, self._survey_pause = self._frames + pause, 2 * pause
+        if not (sighting and sighting.camouflaged and pause < LONGEST_PAUSE):
+            self._surveyed = image.copy()
+            self._surveyed_places = self._places() + self._uncovered
 
     def _places(self) -> list[tuple[float, float]]:
         tracks = self._roster.tracks if self._roster else []
         return [(track.x, track.y) for track in tracks if track.id is not None]
 
-    def _unexplained_change(self, image: Array) -> float | None:
-        """The light's gain since the last survey, if something has appeared since, else None."""
-        stride = max(min(max(image.shape) // 500, 4, min(image.shape) // 8), 1)
+    def _change(self, image: Array) -> tuple[float, bool]:
+        """The light's gain since the last survey, and whether anything but the fish has changed."""
+        stride = power_of_two(min(max(image.shape) / 240, min(image.shape) / 8, 8))
         now, then = sample(image, stride), sample(self._surveyed, stride)
         gain, noise = compare_light(
             *(part.ravel()[:: part.size // 500 | 1] for part in (now, then))
         )
-        change = cv2.blur(cv2.absdiff(now, cv2.convertScaleAbs(then, alpha=gain)), (2, 2))
+        change = cv2.absdiff(now, cv2.convertScaleAbs(then, alpha=gain))
         if self._allowed is not None:
             change &= sample(self._allowed, stride)
         radius = round(1.5 * (self.body_length or 0) / stride)
         for x, y in self._places() + self._surveyed_places:
             cv2.circle(change, (round(x / stride), round(y / stride)), radius, (0,), cv2.FILLED)
-        return gain if np.count_nonzero(change > max(8, 3.5 * noise)) >= 3 else None
+        return gain, np.count_nonzero(change > max(10, 5.5 * noise)) >= 2
 
-    def _contradicts(self, sighting: Sighting, swimming: int) -> bool:
+    def _contradicts(self, sighting: Sighting, swimming: int, partial: bool) -> bool:
         assert self._background is not None
         known = self._background.sighting
-        differs = (
-            sighting.light != known.light
-            or not 1 / 1.5 < sighting.length / known.length < 1.5
-            or not 1 / 1.7 < sighting.contrast / sighting.floor * known.floor / known.contrast < 1.7
-        )
-        return differs and sighting.moving > swimming
+        size = sighting.length / known.length
+        contrast = sighting.contrast / sighting.floor * known.floor / known.contrast
+        if partial and sighting.moving and size > 1.2:
+            return True
+        same = sighting.light == known.light and 1 / 1.5 < size < 1.5 and 1 / 1.7 < contrast < 1.7
+        return not same and sighting.moving > swimming
 
     def _adopt(self, sighting: Sighting, image: Array, earlier: Array | None, now: float) -> None:
         """Start afresh, with a floor from which the animals have been taken out."""
@@ -174,20 +185,17 @@ class FishTracker:
         background = Background(floor, self._allowed, sighting, self._count)
         whole = 0, 0, image.shape[1], image.shape[0]
         still, plain = background.still_bodies(image, whole)
-        camouflaged = 2 * sum(spot.camouflaged for spot in sighting.spots) > len(sighting.spots)
         places = [(spot.body.x, spot.body.y) for spot in sighting.spots]
-        bodies = background.bodies(image, places) if camouflaged else still
-        models = []
-        for place in places:
-            near = [b for b in bodies if math.dist(place, (b.x, b.y)) < sighting.length / 2]
-            models += sorted(near, key=lambda body: body.mass)[-1:]
-        if not models:
+        bodies = background.bodies(image, places) if sighting.camouflaged else still
+        if not (models := _heaviest(bodies, places, sighting.length / 2)):
             return
+        bodies = join_pieces(bodies, Shape.typical(models), background.outline)
+        models = _heaviest(bodies, places, sighting.length / 2) or models
         animal = Shape.typical(models)
-        if not camouflaged:
-            still = join_pieces(still, animal, background.outline)
-            for body in self._animals(still, animal)[: 2 * self._count + 2]:
+        if not sighting.camouflaged:
+            for body in self._animals(bodies, animal)[: 2 * self._count + 2]:
                 background.uncover(body, plain, whole)
+                self._uncovered.append((body.x, body.y))
         taper = median(abs(body.taper) for body in models)
         self._background, self._lit_at = background, now
         self._roster = Roster(self._count, animal, taper, whole[2:])
@@ -220,3 +228,9 @@ class FishTracker:
         for body in self._animals(bodies, animal):
             if math.hypot(body.x - x, body.y - y) < robot.radius / 2:
                 background.uncover(body, plain, box)
+
+
+def _heaviest(bodies: list[Body], places: list[tuple[float, float]], radius: float) -> list[Body]:
+    """For each place that has any, the heaviest body within `radius`."""
+    nearby = ([b for b in bodies if math.dist(place, (b.x, b.y)) < radius] for place in places)
+    return [max(near, key=lambda body: body.mass) for near in nearby if near]

@@ -10,7 +10,7 @@ from robofish_tracker.tracks import MEASURED, MERGED, PREDICTED, Track, match
 EXPIRY = 0.5
 """A fish that has not been seen for this many seconds is gone."""
 PROOF = 3
-"""The frames in a row in which a newcomer must look like an animal."""
+"""The frames in a row in which a newcomer must look like an animal; squared, if in a group."""
 REPLICA = -1
 
 
@@ -70,7 +70,11 @@ class Roster:
                 self._offset = dx + 0.2 * (replica.x - x - dx), dy + 0.2 * (replica.y - y - dy)
                 if math.hypot(*self._offset) > robot.radius / 4:
                     self._offset = dx, dy
-        ready = [t for t in self.tracks if t.id is None and t.sightings >= self._proof]
+        ready = [
+            track
+            for track in self.tracks
+            if track.id is None and track.sightings >= self._proof ** (2 - track.been_alone)
+        ]
         for track in sorted(ready, key=lambda t: t.shape.unlikeness(self.animal) - min(t.range, 1)):
             self._admit(track, now)
         self._proof = PROOF
@@ -78,6 +82,9 @@ class Roster:
     def _share(self, body: Body, tracks: list[Track], now: float) -> None:
         """Give a body to its tracks, and start candidates on what they do not account for."""
         animal = self.animal
+        if len(tracks) == 1 and body.mass < 1.5 * tracks[0].shape.mass:
+            self._see(tracks[0], body, MEASURED, now)
+            return
         surplus = (body.mass - sum(track.shape.mass for track in tracks)) / animal.mass
         largest = max([animal.mass] + [track.shape.mass for track in tracks])
         extra = max(int(surplus * animal.mass / largest + 0.4), 0)
@@ -89,6 +96,13 @@ class Roster:
             else:
                 self._propose(body, MEASURED, now)
             return
+        if extra and body.thickness() > 2.3 * animal.width:
+            if not tracks:
+                return
+            extra = 0
+            if len(tracks) == 1:
+                tracks[0].sightings = 0
+                return  # Under a finger.
         if not tracks and extra == 1:
             self._propose(body, MEASURED, now)
             return
@@ -130,7 +144,10 @@ class Roster:
                 self.taper += share * (math.copysign(1, forward) * body.taper - self.taper)
 
     def _plausible(self, body: Body) -> bool:
-        return not body.doubtful and body.unlikeness(self.animal) < 1
+        edge = min(body.x, body.y, self.size[0] - body.x, self.size[1] - body.y)
+        return (
+            not body.doubtful and edge > self.animal.width / 2 and body.unlikeness(self.animal) < 1
+        )
 
     def _propose(self, body: Body, state: int, now: float) -> None:
         if self._plausible(body) and len(self.tracks) < 3 * self.count + 10:

@@ -40,6 +40,7 @@ class Frame:
 class Source(ABC):
     """Iterating gives every frame once, and raises UserError if the source cannot be read."""
 
+    path: Path
     live = False
     count: int | None = None
     damaged = 0
@@ -188,7 +189,7 @@ class Folder(Source):
     """Pictures in natural order, so that frame_2 comes before frame_10."""
 
     def __init__(self, path: Path, rate: float) -> None:
-        self.rate = rate
+        self.path, self.rate = path, rate
         self.files = sorted(
             (f for f in path.iterdir() if f.suffix.lower() in PICTURES and f.name[0] != "."),
             key=_natural,

@@ -1,8 +1,8 @@
 """Splits touching animals: a mixture of as many bodies of known size, fitted to their pixels."""
 
+import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from robofish_core.arrays import Array
 from robofish_tracker.bodies import SPAN, Body, Shape, principal_axes
 
 Pose = tuple[float, float, float]
-BLURS = (0.2, 0.1, 0.05, 0.0, 0.0)
+BLURS = (0.15, 0.06, 0.0)
 """In body lengths, for each round. Blurred bodies find their pixels from a poor first guess."""
 
 
@@ -19,7 +19,6 @@ def split(
 ) -> list[Body]:
     """One part for each guessed pose with its shape, then `extra` parts for what they leave."""
     x, y, weights = body.pixels()
-    x, y = x - body.x, y - body.y
     terms = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
     weighted = (terms * weights).T
     poses = [(px - body.x, py - body.y, heading) for px, py, heading in guesses]
@@ -33,32 +32,25 @@ def split(
         dx = sum(pose[0] * shape.mass for pose, shape in zip(poses, shapes, strict=True)) / total
         dy = sum(pose[1] * shape.mass for pose, shape in zip(poses, shapes, strict=True)) / total
         poses = [(px - dx, py - dy, heading) for px, py, heading in poses]
-    for blur in BLURS * (2 if extra else 1):
-        shares = _likelihoods(terms, poses, shapes, blur) + 1e-30
+    for blur in BLURS * (3 if extra else 1):
+        shares = _likelihoods(terms, poses, shapes, blur)
         shares /= shares.sum(axis=0)
         moments = [_central(row) for row in (shares @ weighted).tolist()]
         poses = [(m[1], m[2], m[3]) for m in moments]
 
     parts = []
+    step, places = body.step, x + 1j * y
     for share, (mass, px, py, axis, along, across) in zip(shares * weights, moments, strict=True):
-        dx, dy = x - px, y - py
-        ahead = dx * math.cos(axis) + dy * math.sin(axis)
-        along, across = along + body.step**2 / 12, across + body.step**2 / 12
-        distances = dx * dx + dy * dy
-        if distances[nearest := distances.argmin()] > body.step**2 / 2:
+        along, across = along + step**2 / 12, across + step**2 / 12
+        offsets = (places - complex(px, py)) * cmath.rect(1, -axis)
+        ahead = offsets.real
+        taper = -float((share * ahead) @ (ahead * ahead)) / mass / along**1.5
+        # A part's centre can fall into the water between the fish.
+        if abs(offsets[nearest := np.abs(offsets).argmin()]) > 0.71 * step:
             px, py = float(x[nearest]), float(y[nearest])
-        parts.append(
-            replace(
-                body,
-                mass=mass * body.step**2,
-                length=SPAN * math.sqrt(along),
-                width=SPAN * math.sqrt(across),
-                x=body.x + px,
-                y=body.y + py,
-                axis=axis,
-                taper=-float(share @ (ahead * ahead * ahead)) / mass / along**1.5,
-            )
-        )
+        size = mass * step**2, SPAN * math.sqrt(along), SPAN * math.sqrt(across), body.peak
+        pose = body.x + px, body.y + py, axis, taper
+        parts.append(Body(*size, *pose, body.patch, body.left, body.top, step, body.doubtful))
     return parts
 
 

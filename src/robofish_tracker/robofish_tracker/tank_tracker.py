@@ -5,7 +5,7 @@ import numpy as np
 from robofish_core.arrays import Array
 from robofish_core.common import Tank
 from robofish_tracker.calibration import CameraCalibration
-from robofish_tracker.fish_settings import TopCamera
+from robofish_tracker.fish_settings import Hints
 from robofish_tracker.fish_tracker import FishTracker, Tracked
 from robofish_tracker.roster import Robot
 from robofish_tracker.sources import Frame
@@ -20,15 +20,13 @@ LENGTHS = (0.005, 0.2)
 
 
 class TankTracker:
-    def __init__(
-        self, animals: int, settings: TopCamera, camera: CameraCalibration, tank: Tank
-    ) -> None:
+    def __init__(self, animals: int, hints: Hints, camera: CameraCalibration, tank: Tank) -> None:
         self.camera = camera
         x, y = tank.width / 2 + MARGIN, tank.height / 2 + MARGIN
         corners = np.array([(-x, -y), (x, -y), (x, y), (-x, y)])
         walls = np.linspace(corners, np.roll(corners, -1, axis=0), 32, axis=1).reshape(-1, 2)
         shortest, longest = (length / camera.metres_per_pixel for length in LENGTHS)
-        self.pixels = FishTracker(animals, settings, camera.to_pixels(walls), (shortest, longest))
+        self.pixels = FishTracker(animals, hints, camera.to_pixels(walls), (shortest, longest))
         self._robot: tuple[int, Array, Array] | None = None
 
     def see_robot(self, stamp: int, pose: Array) -> None:

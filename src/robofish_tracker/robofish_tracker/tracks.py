@@ -15,6 +15,8 @@ COASTING = 0.15
 """The time constant in seconds with which a fish that is not seen is taken to slow down."""
 TOP_SPEED = 30.0
 """In body lengths a second."""
+NEAR = 0.4
+"""A body within this many body lengths of a prediction is very likely that animal."""
 _NEVER = 1e6
 
 
@@ -52,6 +54,10 @@ class Track:
         own = Shape(shape.mass, shape.length, shape.width, shape.peak)
         place = body.x, body.y
         return cls(body.x, body.y, body.axis, own, place, now, now, last=place)
+
+    @property
+    def had_room(self) -> bool:
+        return self.clear_at == self.seen_at
 
     def predict(self, now: float, size: tuple[int, int]) -> None:
         elapsed = now - self.seen_at
@@ -103,22 +109,14 @@ def match(tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape) -> dic
     """The tracks in each body, by its index. A body takes as many as its mass has room for."""
     if not tracks or not bodies:
         return {}
-    places = np.array([complex(body.x, body.y) for body in bodies])
-    guesses = np.array([complex(track.x, track.y) for track in tracks])
-    distances = np.abs(guesses[:, None] - places)
-    for index, body in enumerate(bodies):
-        if body.mass > 1.4 * animal.mass:  # The centre of a group is no guide to its members.
-            x, y, _ = body.pixels()
-            near = np.flatnonzero(distances[:, index] < body.length + 2 * animal.length)
-            sparse = (x + 1j * y)[:: len(x) // 200 + 1]
-            closest = np.abs(guesses[near, None] - sparse).min(axis=1) + 0.15 * animal.length
-            distances[near, index] = np.minimum(distances[near, index], closest)
-    rows, columns = (distances < np.array([track.reach for track in tracks])[:, None]).nonzero()
-    pairs = zip(rows.tolist(), columns.tolist(), distances[rows, columns].tolist(), strict=True)
-
+    pairs = _pairs(tracks, bodies, animal)
+    claimed = {column for _, column, distance in pairs if distance < NEAR}
+    content = {row for row, _, distance in pairs if distance < NEAR and tracks[row].had_room}
     seats: dict[tuple[int, int], int] = {}
     entries = []
     for row, column, distance in pairs:
+        if distance > 2 * NEAR and row in content and column in claimed:
+            continue
         for seat, cost in enumerate(_costs(tracks[row], bodies[column], distance, animal)):
             entries.append((row, seats.setdefault((column, seat), len(seats)), cost))
     costs = np.full((len(tracks), len(seats) + len(tracks)), _NEVER)
@@ -134,10 +132,27 @@ def match(tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape) -> dic
     return taken
 
 
+def _pairs(
+    tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape
+) -> list[tuple[int, int, float]]:
+    """Each track and body within its reach, by index, with their distance in body lengths."""
+    places = np.array([complex(body.x, body.y) for body in bodies])
+    offsets = np.array([[complex(track.x, track.y)] for track in tracks]) - places
+    distances = np.abs(offsets)
+    for index, body in enumerate(bodies):
+        if body.mass > 1.4 * animal.mass:  # The centre of a group is no guide to its members.
+            x, y, _ = body.pixels()
+            near = (distances[:, index] < body.length + animal.length).nonzero()[0]
+            closest = np.abs(offsets[near, index, None] - (x + 1j * y)[:: len(x) // 200 + 1])
+            distances[near, index] = closest.min(axis=1) + 0.15 * animal.length
+    rows, columns = (distances < np.array([[track.reach] for track in tracks])).nonzero()
+    lengths = distances[rows, columns] / animal.length
+    return list(zip(rows.tolist(), columns.tolist(), lengths.tolist(), strict=True))
+
+
 def _costs(track: Track, body: Body, distance: float, animal: Shape) -> list[float]:
     """What it costs a track, in body lengths, to be the first in a body, the second, and so on."""
     own = track.shape
-    distance /= animal.length
     mass, peak = body.mass / own.mass, body.peak / own.peak
     if mass < 0.15 or peak < 0.45:
         return []

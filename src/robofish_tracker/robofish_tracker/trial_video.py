@@ -79,7 +79,9 @@ class TrialVideo:
         self._answers = self._socket.makefile("rb")
         with theirs:
             command = [sys.executable, "-m", __name__]
-            self.encoder = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL)
+            self.encoder = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL
+            )
         os.setpriority(os.PRIO_PROCESS, self.encoder.pid, 19)
 
     def _stop_encoder(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from robofish_core.arrays import Array
@@ -28,6 +29,8 @@ STAND_BACK = 0.008
 
 class CameraNode(Node[N]):
     """A subclass implements `track`, and calls `open_camera` last in its constructor."""
+
+    executor_kind = SingleThreadedExecutor  # The faster one cannot pass a message's info.
 
     def open_camera(
         self,

@@ -1,0 +1,107 @@
+"""CPU time per 2048 × 2048 frame on one thread: the fish tracker beside two common pipelines.
+
+The frames are the virtual rig's, with a shoal that crosses often and light that steps down by 10%
+and back every two seconds. With ROBOFISH_DATA set, real guppies (2304 × 2304) are timed as well.
+Decoding is left out. The peers only find blobs: they keep no ids and split no fish that touch.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from robofish_core.arrays import Array
+from robofish_core.common import Tank
+from robofish_sim.cameras import TopCamera
+from robofish_sim.school import make_school
+from robofish_sim.settings import SchoolSettings
+from robofish_tracker.camera_settings import CameraSettings
+from robofish_tracker.fish_tracker import FishTracker
+from robofish_tracker.sources import Frame, open_source
+from robofish_tracker.tracks import PREDICTED
+
+FRAMES = 600
+MOG2_FRAMES = 90
+AREAS = (40, 3000)
+Counter = Callable[[Frame], int]
+
+
+def rendered(fish: int) -> Iterator[Frame]:
+    camera = TopCamera(Tank())
+    school = make_school(SchoolSettings(fish=fish), 1, 0)
+    for index in range(FRAMES):
+        school.advance(None, 1 / 30)
+        light = 0.9 if index // 60 % 2 else 1.0
+        image = cv2.convertScaleAbs(camera.render(school.poses[0]), alpha=light)
+        yield Frame(image, round(index * 1e9 / 30))
+
+
+def ours(fish: int) -> Counter:
+    tracker = FishTracker(fish)
+    return lambda frame: sum(state != PREDICTED for state in tracker.update(frame).states)
+
+
+def blobs(mask: Array) -> int:
+    contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return len([cv2.moments(c) for c in contours if AREAS[0] < cv2.contourArea(c) < AREAS[1]])
+
+
+def threshold(level: int) -> Counter:
+    """The level is chosen for the footage, as its user would."""
+    return lambda frame: blobs(cv2.threshold(frame.image, level, 255, cv2.THRESH_BINARY_INV)[1])
+
+
+def mog2() -> Counter:
+    model = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
+    kernel = np.ones((3, 3), np.uint8)
+    return lambda frame: blobs(cv2.morphologyEx(model.apply(frame.image), cv2.MORPH_OPEN, kernel))
+
+
+def timed(counter: Counter, frames: Iterator[Frame], limit: int) -> Array:
+    """Milliseconds and the count for each frame, the first included."""
+    rows = []
+    for _, frame in zip(range(limit), frames, strict=False):
+        started = time.thread_time()
+        count = counter(frame)
+        rows.append((1000 * (time.thread_time() - started), count))
+    return np.array(rows).T
+
+
+def main() -> None:
+    cv2.setNumThreads(1)
+    cases = [
+        (f"{fish} rendered fish", fish, 115, lambda f=fish: rendered(f)) for fish in (1, 8, 50)
+    ]
+    if data := os.environ.get("ROBOFISH_DATA"):
+        real = list(open_source(CameraSettings(source=Path(data) / "video/guppies8/frames")))
+        copies = lambda: (Frame(frame.image.copy(), frame.stamp) for frame in real)  # noqa: E731
+        cases.append(("8 real guppies", 8, 70, copies))
+    print(
+        "| Footage | Method | Median, ms | p99, ms | Median over ours | Frames with the right count |"
+    )
+    print("|---|---|---:|---:|---:|---:|")
+    for footage, fish, level, frames in cases:
+        methods = [
+            ("RoboFish", ours(fish), FRAMES),
+            ("threshold and contours", threshold(level), FRAMES),
+            ("MOG2 and contours", mog2(), MOG2_FRAMES),
+        ]
+        own = None
+        for name, counter, limit in methods:
+            durations, counts = timed(counter, frames(), limit)
+            median, tail = np.percentile(durations, (50, 99))
+            own = own or median
+            print(
+                f"| {footage} | {name} | {median:.2f} | {tail:.2f} | {median / own:.1f}× "
+                f"| {np.mean(counts[10:] == fish):.0%} |",
+                flush=True,
+            )
+    if not data:
+        print("\nReal guppies are skipped: ROBOFISH_DATA is not set.")
+
+
+if __name__ == "__main__":
+    main()
