@@ -26,6 +26,8 @@ STRETCH = 0.1
 """The longest time, in seconds, over which a predicted path counts as straight."""
 TURN_TOLERANCE = 1e-4
 """Lag never quite ends, so a turn that costs fewer metres than this must pass."""
+CHUNK = 256
+"""So many robots' paths stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class WallGuard:
         self._drift = HEADING_DEVIATIONS * profile.heading_noise
         self._longest_delay = profile.delay[1] + profile.jitter
         self._weights = lru_cache(maxsize=64)(self._weigh)
+        self.extra = 0.0
         self.reset()
 
     def reset(self) -> None:
@@ -124,6 +127,13 @@ class WallGuard:
         """The share of the newest speed that fits, and how far the path overruns without it."""
         xp = namespace(poses)
         count = poses.shape[0]
+        if count > CHUNK and isinstance(poses, np.ndarray):
+            parts = [
+                self._predict(poses[at : at + CHUNK], commands[..., at : at + CHUNK], weights)
+                for at in range(0, count, CHUNK)
+            ]
+            shares, overruns = np.concatenate(parts, axis=1)
+            return shares, overruns
         heading = weights.heading @ commands[0] + poses[:, 2]
         pending = weights.distance[:, :-1] @ commands[1, :-1]
         added = weights.distance[:, -1:] * commands[1, -1]
@@ -133,7 +143,7 @@ class WallGuard:
             return (weights.running_sum @ by_stretch).reshape(-1, count)
 
         # An error in the heading pushes a path sideways in proportion to its length.
-        pending_drift = along_path(abs(pending)) * self._drift
+        pending_drift = along_path(abs(pending)) * (self._drift + self.extra)
         added_drift = along_path(abs(added)) * self._drift
         loads, overruns = [], []
         for axis, direction in enumerate((xp.cos(heading), xp.sin(heading))):

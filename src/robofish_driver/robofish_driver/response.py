@@ -21,6 +21,10 @@ MARKER_OFFSET = 0.015
 """How far, in metres, the tracked point may lie from the middle of the axle."""
 MEMORY = 10.0
 """The time constant, in seconds, of the delay's estimate."""
+EVIDENCE = 30.0
+"""A delay is ruled out if it fits worse than the best by this many variances."""
+VAGUEST = 0.13
+"""No delay is reported while the plausible ones span more seconds than this."""
 
 
 class Drive:
@@ -115,6 +119,7 @@ class ResponseCheck:
         """Forget the poses: while it was disarmed, anyone may have moved the robot."""
         self.delay: float | None = None
         """From capture to the motors, once the robot has changed speed enough to tell."""
+        self.plausible_delays = 0.0, math.inf
         self.contradiction = ""
         self._samples.clear()
         self._suspicious = False
@@ -137,7 +142,7 @@ class ResponseCheck:
         if found and self._suspicious:  # One odd frame proves nothing.
             self.contradiction = self.contradiction or found
         self._suspicious = bool(found)
-        self._accumulate(starts[0], sample, time - last.time)
+        self._accumulate(starts[1], sample, time - last.time)
         if time - self._estimated > 0.1:
             self._estimated = time
             self._estimate()
@@ -181,7 +186,9 @@ class ResponseCheck:
         expected, mixed, seen = self._sums
         misfit = (seen - mixed * mixed / (expected + 1e-9)).sum(-1).min(-1)
         best = int(misfit.argmin())
-        rivals = misfit[np.abs(self._delays - self._delays[best]) > 2.5 * DELAY_STEP]
         variance = max(misfit[best] / (2 * self._weight), 1.0)
-        if rivals.min() - misfit[best] > 40 * variance:
-            self.delay = float(self._delays[best]) + sorted(self._ages)[len(self._ages) // 2]
+        delays = self._delays + sorted(self._ages)[len(self._ages) // 2]
+        plausible = delays[misfit - misfit[best] < EVIDENCE * variance]
+        if plausible[-1] - plausible[0] < VAGUEST:
+            self.delay = float(delays[best])
+            self.plausible_delays = float(plausible[0]), float(plausible[-1])

@@ -58,7 +58,7 @@ class Safety:
     def __init__(self, settings: DriverSettings) -> None:
         self.state = State(False, False, "not armed yet")
         self.events: deque[Event] = deque()
-        self.velocity = 0.0, 0.0
+        self._asked = 0.0, 0.0
         self.response = ResponseCheck(settings.robot, settings.wheels.track)
         self._settings = settings
         self._commands = Watch("cmd_vel")
@@ -73,11 +73,16 @@ class Safety:
         self._rolled = self._rolled_at_change = 0.0
         self._frozen: Problem | None = None
 
+    @property
+    def velocity(self) -> tuple[float, float]:
+        """What the wheels may do as of the last `check`: linear and angular."""
+        return self._asked if self.state.armed and not self.state.reason else (0.0, 0.0)
+
     def command(self, stamp: int, linear: float, angular: float, now: Now) -> None:
         if self._commands.take(stamp, (linear, angular), now):
             profile = self._settings.robot
             excess = max(abs(linear) / profile.max_speed, abs(angular) / profile.max_turn_rate, 1)
-            self.velocity = linear / excess, angular / excess
+            self._asked = linear / excess, angular / excess
 
     def pose(self, stamp: int, pose: Pose, now: Now) -> None:
         earlier = self._poses.pose
@@ -135,7 +140,7 @@ class Safety:
         self.response.reset()
         if objection := next(filter(None, self._objections(now.monotonic, link)), ""):
             return objection
-        self.velocity = 0.0, 0.0  # Only a command that arrives from now on may move it.
+        self._asked = 0.0, 0.0  # Only a command that arrives from now on may move it.
         self.state, self._trouble_since = State(True, False, ""), math.inf
         self.events.append(Event("armed", {}))
         return ""
@@ -164,13 +169,13 @@ class Safety:
             return True
         reason = problems[0].reason
         self._trouble_since = min(self._trouble_since, *(problem.since for problem in problems))
-        self.state, self.velocity = State(True, False, reason), (0.0, 0.0)
+        self.state, self._asked = State(True, False, reason), (0.0, 0.0)
         if time - self._trouble_since >= DISARM_AFTER:
             self.fault(reason)
         return False
 
     def _disarm(self, reason: str, faulted: bool) -> None:
-        self.state, self.velocity = State(False, faulted, reason), (0.0, 0.0)
+        self.state = State(False, faulted, reason)
         self.events.append(Event("disarmed", {"reason": reason, "faulted": faulted}))
 
     def _objections(self, now: float, link: Problem | None) -> Iterator[str]:
@@ -212,9 +217,9 @@ class Safety:
 
     def _wrong_delay(self) -> Problem | None:
         profile, delay = self._settings.robot, self.response.delay
-        low, high = profile.delay
-        slack = profile.jitter + DELAY_STEP
-        if delay is None or low - slack <= delay <= high + slack:
+        (low, high), (shortest, longest) = profile.delay, self.response.plausible_delays
+        slack = max(profile.jitter, DELAY_STEP)
+        if delay is None or (longest >= low - slack and shortest <= high + slack):
             return None
         reason = (
             f"the measured delay of {delay:.2f} s is beyond the profile's {low:g} to {high:g} s"

@@ -1,0 +1,318 @@
+"""Arming and stopping, against the emulated board on a made-up clock, so deadlines are exact."""
+
+import math
+import random
+
+import pytest
+from dry_run import MEASURED, DryRun, hostile_leader
+
+from robofish_core.common import RobotProfile
+
+CALIBRATED = RobotProfile(
+    delay=(0.07, 0.17),
+    jitter=0.03,
+    lag=(0.07, 0.13),
+    turn_gain=(0.9, 1.1),
+    forward_gain=(0.9, 1.1),
+    position_noise=0.001,
+    heading_noise=0.015,
+    firmware_timeout=0.2,
+)
+
+
+def stopped(run):
+    """Whether the last thing that the driver wrote is a stop."""
+    return lambda: b"m 0 0\r" in run.written[-1][1]
+
+
+def disarmed(run):
+    return lambda: not run.safety.state.armed
+
+
+def breaking(part):
+    return lambda run: run.broken.add(part)
+
+
+def distorting(change):
+    return lambda run: setattr(run, "distort", change)
+
+
+def leading(linear, angular):
+    return lambda run: setattr(run, "leader", lambda pose: (linear, angular))
+
+
+def reporting(reason):
+    return lambda run: run.safety.report("surroundings", reason, run.now)
+
+
+def with_cmd_vel(change):
+    def cause(run):
+        command = run.base.command
+        run.base.command = lambda *values: command(*change(*values[:3]), values[3])
+
+    return cause
+
+
+def freezing(run):
+    frozen = run.motion.poses.pose
+    run.distort = lambda stamp, pose: (stamp, frozen)
+
+
+FAULTS = {
+    "stale commands": (breaking("motion"), "cmd_vel: stale"),
+    "no reply": (breaking("replies"), "the board: no reply"),
+    "lost pose": (breaking("robot"), "the robot's pose: stale"),
+    "lost top camera": (breaking("fish"), "the top camera: stale"),
+    "frozen pose": (freezing, "frozen"),
+    "silent node": (breaking("trial"), "the trial node"),
+    "lost replica": (breaking("replica"), "replica"),
+    "second publisher": (reporting("a second publisher of robot"), "second publisher"),
+    "policy swapped": (lambda run: run.safety.leader_tank((2, 1), run.now), "2 × 1 m"),
+    "NaN pose": (distorting(lambda stamp, pose: (stamp, (math.nan, 0, 0))), "not finite"),
+    "zero stamp": (distorting(lambda stamp, pose: (0, pose)), "zero"),
+    "future stamp": (distorting(lambda stamp, pose: (stamp + 10**8, pose)), "future"),
+    "stamps set back": (distorting(lambda stamp, pose: (stamp - 10**9, pose)), "backwards"),
+    "infinite cmd_vel": (with_cmd_vel(lambda stamp, *_: (stamp, math.inf, 0)), "not finite"),
+    "cmd_vel unstamped": (with_cmd_vel(lambda _, *twist: (0, *twist)), "cmd_vel: the stamp is zero"),
+    "NaN action": (leading(math.nan, 0), "action: a value is not finite"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("phase", [0.0, 0.013, 0.031])
+def test_a_fault_stops_the_wheels_within_200_ms_and_disarms_after_500(fault, phase):
+    cause, words = FAULTS[fault]
+    run = DryRun().armed(0.6 + phase)
+    assert run.board.ticks > (0, 0)
+    cause(run)
+    took = run.run(1, stopped(run))
+    assert took <= 0.2
+    assert 0.44 <= took + run.run(1, disarmed(run)) <= 0.65
+    _, faulted, reason = run.safety.state
+    assert faulted
+    assert words in reason
+    assert [event.kind for event in run.safety.events] == ["armed", "fault", "disarmed"]
+    assert run.board.ticks == (0, 0)
+
+
+@pytest.mark.parametrize("period", [0.02, 0.1, 1.0])
+def test_an_action_lasts_its_period_and_a_missing_one_stops_the_wheels_200_ms_later(period):
+    run = DryRun(period=period).armed(2.5)
+    assert not run.holds
+    last = run.motion._action.step
+    run.run(2, lambda: run.motion._action.step > last)
+    run.broken.add("action")
+    assert period < run.run(2, stopped(run)) <= period + 0.2
+    assert run.run(1, disarmed(run)) <= 0.52
+
+
+@pytest.mark.parametrize("part", ["motion", "replies", "robot", "fish", "trial", "replica"])
+def test_a_short_fault_only_pauses_the_robot(part):
+    run = DryRun().armed(0.6)
+    run.broken.add(part)
+    run.run(0.3)
+    assert run.board.ticks == (0, 0)
+    run.broken.clear()
+    run.run(1)
+    assert run.safety.state == (True, False, "")
+    assert run.board.ticks > (0, 0)
+
+
+def test_faults_that_follow_each_other_add_up():
+    run = DryRun().armed(0.6)
+    run.broken.add("trial")
+    run.run(0.15)
+    run.broken.add("fish")
+    run.run(0.2)
+    run.broken.remove("trial")
+    assert run.run(1, disarmed(run)) < 0.17
+
+
+def test_watchdogs_ignore_the_wall_clock_standing_still():
+    run = DryRun().armed(0.6)
+    wall = run.now.wall
+    run.broken |= {"motion", "robot", "fish", "driver"}
+    assert run.base.exchange(b"", run.now._replace(monotonic=run.time + 0.2, wall=wall)).count(
+        b"m 0 0\r"
+    )
+
+
+def test_starts_disarmed_and_never_moves_until_armed():
+    run = DryRun()
+    run.every(0.01, lambda: run.base.command(run.now.wall, 0.2, 0, run.now))
+    run.run(2)
+    assert not run.safety.state.armed
+    assert {line[1:] for line in run.board.lines} == {(0, 0)}
+
+
+def test_a_users_stop_disarms_at_once_and_is_announced_every_time():
+    run = DryRun().armed(0.6)
+    for _ in range(2):
+        run.safety.stop("stopped by the user")
+    assert run.run(1, stopped(run)) <= 0.01
+    run.run(2)
+    assert run.safety.state == (False, False, "stopped by the user")
+    assert [event.kind for event in run.safety.events] == ["armed", "disarmed", "disarmed"]
+    assert run.board.ticks == (0, 0)
+
+
+def test_a_refused_request_is_not_remembered_and_a_fault_needs_a_new_one():
+    run = DryRun()
+    run.broken.add("robot")
+    run.run(0.3)
+    assert "pose" in run.base.arm(run.now)
+    run.broken.clear()
+    run.run(1)
+    assert not run.safety.state.armed
+    run.armed(0.5).broken.add("fish")
+    run.run(0.6)
+    run.broken.clear()
+    run.run(1)
+    assert not run.safety.state.armed
+    run.armed(0.5)
+
+
+def test_a_suspended_driver_wakes_disarmed_and_refuses_a_request_that_waited():
+    run = DryRun().armed(0.6)
+    run.broken.add("driver")
+    run.run(0.6)
+    run.broken.clear()
+    assert "suspended" in run.base.arm(run.now)
+    assert run.safety.state.faulted
+    run.run(0.5)
+    run.armed()
+
+
+@pytest.mark.parametrize(("timeout", "words"), [(None, "not been measured"), (0.22, "0.22 s")])
+def test_refuses_to_arm_without_a_short_measured_firmware_timeout(timeout, words):
+    run = DryRun(RobotProfile(firmware_timeout=timeout))
+    run.run(0.3)
+    assert words in run.base.arm(run.now)
+
+
+@pytest.mark.parametrize(("error", "refused"), [(0.019, 0), (-0.019, 0), (0.021, 1), (-0.021, 1)])
+def test_refuses_to_arm_when_another_clock_is_over_20_ms_off(error, refused):
+    run = DryRun()
+    run.clock_error = error
+    run.run(1.2)
+    assert run.base.arm(run.now) == refused * "the clock of the policy node's host is 21 ms off"
+
+
+def test_refuses_to_arm_in_the_trackers_words_or_for_another_tank():
+    run = DryRun()
+    run.broken.add("robot")
+    run.safety.camera_error("robot_tracker", "the camera's resolution is 640x480")
+    run.run(0.3)
+    assert run.base.arm(run.now) == "robot_tracker: the camera's resolution is 640x480"
+    run.broken.clear()
+    run.safety.leader_tank((0.6, 0.6), run.now)
+    run.run(0.3)
+    assert "a tank of 0.6 × 0.6 m" in run.base.arm(run.now)
+
+
+def test_without_a_top_camera_no_replica_is_asked_for():
+    run = DryRun(driver={"replica": False})
+    run.broken.add("replica")
+    assert run.armed(1).board.ticks > (0, 0)
+
+
+def test_single_jumps_and_flipped_headings_are_left_out_without_a_stop():
+    run = DryRun().armed(0.5)
+    for offset in [(0.2, 0, 0), (0, 0, math.pi)] * 3:
+        run.distort = lambda stamp, pose, by=offset: (stamp, tuple(map(sum, zip(pose, by))))  # noqa: B905
+        run.run(1 / 30)
+        run.distort = lambda stamp, pose: (stamp, pose)
+        run.run(0.3)
+    assert run.motion.poses.jumps == 6
+    assert not run.holds
+
+
+@pytest.mark.parametrize(
+    ("speeds", "change", "words"),
+    [
+        ((0.2, 0), {"forward_gain": 0}, "it drove"),
+        ((0, 2), {"turn_gain": 0}, "it turned"),
+        ((0.1, 1), {"turn_gain": -1}, "it turned -"),
+        ((0.1, 0), {"forward_gain": -1}, "it drove"),
+    ],
+)
+def test_a_stall_or_swapped_wheels_stop_and_disarm(speeds, change, words):
+    run = DryRun(CALIBRATED, pose=(-0.3, 0, 0))
+    run.leader = lambda pose: speeds
+    run.armed(1).board.change(**change)
+    assert run.run(1, stopped(run)) <= 0.2
+    assert not run.safety.state.armed
+    assert words in run.safety.state.reason
+
+
+def test_a_stall_is_noticed_at_a_crawl_too():
+    run = DryRun(forward_gain=0)
+    run.leader = lambda pose: (0.03, 0)
+    assert run.armed().run(3, disarmed(run)) < 2
+
+
+@pytest.mark.parametrize("shift", [0.02, 0.05, 0.3])
+def test_a_bumped_camera_stops_and_disarms(shift):
+    run = DryRun(CALIBRATED, pose=(-0.3, 0, 0))
+    run.leader = lambda pose: (0.1, 0)
+    run.armed(1).distort = lambda stamp, pose: (stamp, (pose[0], pose[1] + shift, pose[2]))
+    assert run.run(1, stopped(run)) <= 0.2
+    run.run(0.4)
+    assert run.safety.state.faulted
+
+
+def weaving(run):
+    return lambda pose: (0.05, 1.5 if run.time % 0.9 < 0.5 else -1.5)
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.12, 0.26])
+def test_measures_the_delay_from_capture_to_the_motors(delay):
+    run = DryRun(delay=delay)
+    run.leader = weaving(run)
+    assert run.armed(6).safety.response.delay == pytest.approx(delay + 0.026, abs=0.03)
+
+
+def test_gives_no_delay_for_a_robot_at_rest():
+    run = DryRun()
+    run.leader = lambda pose: (0, 0)
+    assert run.armed(5).safety.response.delay is None
+
+
+@pytest.mark.parametrize(("profile", "delay"), [(MEASURED, 0.4), (CALIBRATED, 0.23)])
+def test_a_delay_beyond_the_profile_disarms(profile, delay):
+    run = DryRun(profile, delay=delay)
+    run.leader = weaving(run)
+    assert run.armed().run(5, disarmed(run)) < 3
+    assert "measured delay" in run.safety.state.reason
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_healthy_worst_case_robot_is_never_stopped_and_never_touches_a_wall(seed):
+    choose = random.Random(seed).choice
+    run = DryRun(
+        period=(0.1, 0.02, 0.1, 1.0, 0.3, 0.1)[seed],
+        rate=choose((25, 30)),
+        delay=choose((0, 0.27)),
+        lag=choose((0.05, 0.2)),
+        turn_gain=choose((0.85, 1.15)),
+        forward_gain=1.15,
+        empty_replies=0.001,
+        cut_lines=0.001,
+        seed=seed,
+    )
+    run.leader, run.unevenness = hostile_leader(seed, run), 0.01
+    run.run(2.5)
+    run.armed(60)
+    assert not run.holds
+    assert 0.03 < run.board.body.closest < 0.1
+
+
+@pytest.mark.parametrize("kind", [1, 3, 4, 5])
+def test_a_cable_pulled_on_the_way_to_a_wall_still_gives_no_contact(kind):
+    for moment in (1.0, 1.2, 1.4, 1.6, 1.8):
+        run = DryRun(delay=0.27, lag=0.2, forward_gain=1.15)
+        run.leader = hostile_leader(kind, run)
+        run.armed(moment).broken.add("cable")
+        run.run(2)
+        assert run.board.body.contacts == 0
+        assert run.board.ticks == (0, 0)
