@@ -14,7 +14,7 @@ from typing import IO, Any
 import yaml
 from mcap.reader import make_reader
 from mcap.summary import Summary
-from mcap.writer import Writer
+from mcap.writer import MCAP0_MAGIC, Writer
 
 from robofish_core.files import replacing
 from robofish_lab.recording.definitions import describe_type
@@ -90,18 +90,31 @@ def sync_folder(folder: Path) -> None:
     os.close(descriptor)
 
 
+def read_summary(path: Path) -> Summary | None:
+    """The index that ends a finished MCAP file."""
+    with path.open("rb") as file:
+        try:
+            file.seek(-len(MCAP0_MAGIC), os.SEEK_END)
+            if file.read() != MCAP0_MAGIC:
+                return None
+            file.seek(0)
+            summary = make_reader(file).get_summary()
+        except Exception:  # The library raises whatever the garbage leads to.
+            return None
+    return summary if summary and summary.statistics else None
+
+
 def write_metadata(folder: Path, paths: list[Path]) -> int:
     """Write metadata.yaml for finished MCAP files, and return how many messages they hold."""
     topics: dict[str, dict[str, Any]] = {}
     files, times = [], []
     for path in paths:
-        with path.open("rb") as file:
-            summary = make_reader(file).get_summary()
+        summary = read_summary(path)
         assert summary and summary.statistics
         statistics = summary.statistics
         for number, channel in summary.channels.items():
-            entry = {"topic_metadata": _topic(summary, number), "message_count": 0}
-            entry = topics.setdefault(channel.topic, entry)
+            new = {"topic_metadata": _topic(summary, number), "message_count": 0}
+            entry = topics.setdefault(channel.topic, new)
             entry["message_count"] += statistics.channel_message_counts.get(number, 0)
         span = [statistics.message_start_time, statistics.message_end_time]
         times += span if statistics.message_count else []

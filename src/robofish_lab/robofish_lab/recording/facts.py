@@ -15,7 +15,8 @@ Facts = dict[str, Any]
 FORMAT = 1
 FILE_NAME = "trial.json"
 MAX_BYTES = 2**24
-_NEEDED = {"id": str, "started": str, "subject": str, "treatment": str, "study": dict | None}
+_NEEDED: dict[str, Any] = dict.fromkeys(["id", "started", "subject", "treatment"], str)
+_NEEDED["study"] = dict | None
 # Under colcon each package is a distribution of its own.
 _DISTRIBUTIONS = (
     *("robofish", "robofish_lab", "numpy", "onnxruntime", "opencv-python-headless"),
@@ -47,7 +48,7 @@ def read_facts(folder: Path) -> Facts:
     if not isinstance(facts, dict) or facts.get("format") != FORMAT:
         raise UserError(f"{path}: format: this version of RoboFish reads format {FORMAT}")
     for name, kind in _NEEDED.items():
-        if not isinstance(facts.get(name, ...), kind):  # type: ignore[arg-type]
+        if not isinstance(facts.get(name, ...), kind):
             raise UserError(f"{path}: {name}: missing or of the wrong type")
     if facts["study"] and not isinstance(facts["study"].get("name"), str):
         raise UserError(f"{path}: study.name: missing or of the wrong type")

@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import rclpy
 from rclpy.serialization import deserialize_message
 from robofish_msgs import msg
 from robofish_msgs.srv import Record
@@ -14,9 +13,10 @@ from robofish_msgs.srv import Record
 from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header
-from robofish_core.ros.node import DEEP, ERROR, WARN, Health, Node, run_node
+from robofish_core.ros.node import ERROR, WARN, Health, Node, run_node
 from robofish_lab.recording.facts import Facts
 from robofish_lab.recording.tape import MB, Entry, Source, Tape, check_space
+from robofish_lab.ros.inbox import Inbox
 from robofish_lab.ros.waiting import Waiter
 from robofish_lab.settings import RecorderSettings
 from robofish_lab.trials.phases import FAULTED
@@ -41,15 +41,9 @@ class RecorderNode(Node[RecorderSettings]):
         self._needed = self.settings.storage.free_space * MB
         if self.settings.record:
             check_space(self.settings.record, self._needed)
-        # These subscriptions belong to a node that nobody spins. Emptying them in batches spares
-        # the control path a competing wake-up with each of its messages.
-        self._queues = rclpy.create_node(
-            "_recorder_queues", enable_rosout=False, start_parameter_services=False
-        )
-        self._subscriptions_by_topic = {
-            topic: self._queues.create_subscription(
-                topic.type, topic.name, lambda _: None, self.qos(topic, DEEP), raw=True
-            )
+        self._inbox = Inbox(self, RECORDED)
+        self._sources = {
+            topic: Source(self.resolve_topic_name(topic.name), topic.type_name, topic.latched)
             for topic in RECORDED
         }
         self._tape: Tape | None = None
@@ -59,10 +53,9 @@ class RecorderNode(Node[RecorderSettings]):
         self._lost: Counter[str] = Counter()
         self._events_heard: dict[str, str] = {}
         self._states = self.publisher(topics.RECORDING)
-        self._waiter = Waiter(self)
-        self.create_timer(TAKE_PERIOD, self._take)
+        self._waiter = Waiter(self, TAKE_PERIOD, self._look)
         self.create_timer(0.5, self._publish_state)
-        self.create_service(Record, "record", self._on_record)
+        self._inbox.serve(Record, "record", self._on_record)
 
     def health(self) -> Health:
         tape = self._tape
@@ -78,6 +71,7 @@ class RecorderNode(Node[RecorderSettings]):
 
     def close(self) -> None:
         """Every node gets the signal at once, so the ending is taken from the trial's event."""
+        self._waiter.close()
         if tape := self._tape:
             self._announce("")
             deadline = time.monotonic() + LAST_WORDS
@@ -85,15 +79,12 @@ class RecorderNode(Node[RecorderSettings]):
                 time.sleep(0.02)
                 self._take()
             time.sleep(LINGER)
-            unheard = {"outcome": FAULTED, "reason": "the recorder ended before the trial"}
-            ending = self._events_heard.get("trial_end")
-            began = ending or {"phase", "armed"} & self._events_heard.keys()
-            self._finish(tape, (json.loads(ending) if ending else unheard) if began else None)
+            self._finish(tape, self._ending_heard())
             tape.join(DISK_TIMEOUT)
             self._check(tape)
-        self._queues.destroy_node()
+        self._inbox.close()
 
-    async def _on_record(self, request: Any, response: Any) -> Any:
+    async def _on_record(self, request: Any, response: Any) -> None:
         try:
             facts = _facts(request.trial)
             if self._tape:
@@ -103,7 +94,6 @@ class RecorderNode(Node[RecorderSettings]):
             response.success, response.message = True, self._folder
         except UserError as error:
             response.message = str(error)
-        return response
 
     async def _open_tape(self, folder: Path, facts: Facts) -> None:
         self._take()
@@ -136,6 +126,14 @@ class RecorderNode(Node[RecorderSettings]):
         self._needed = max(self._needed, 1.2 * tape.size)
         self._check(tape)
 
+    def _ending_heard(self) -> Facts | None:
+        heard = self._events_heard
+        if "trial_end" in heard:
+            return _facts(heard["trial_end"])
+        if "trial_start" in heard and not heard.keys() & {"armed", "phase"}:
+            return None
+        return {"outcome": FAULTED, "reason": "the run ended without word from the trial node"}
+
     def _heard_last_words(self) -> bool:
         wanted = {"trial_end", "video"} if self._tape and self._tape.has_video else {"trial_end"}
         return wanted <= self._events_heard.keys()
@@ -151,30 +149,27 @@ class RecorderNode(Node[RecorderSettings]):
             self._error = tape.error or f"{tape.folder}: the disk does not answer"
             raise UserError(self._error)
 
+    def _look(self) -> None:
+        self._take()
+        for answering in self._inbox.requests():
+            self._waiter.spawn(answering)
+
     def _take(self) -> None:
         if self.settings.fast and not self._tape:
             return  # Lockstep stands still between trials, and what is queued opens the next.
         entries = []
-        for topic, subscription in self._subscriptions_by_topic.items():
-            source = Source(subscription.topic_name, topic.type_name, topic.latched)
-            with subscription.handle:
-                while taken := subscription.handle.take_message(subscription.msg_type, True):
-                    data, info = taken
-                    entry = Entry(
-                        info["received_timestamp"] or time.time_ns(),
-                        info["source_timestamp"],
-                        source,
-                        data,
-                    )
-                    entries.append(entry)
-                    self._count_lost(topic, info)
-                    if topic.latched or topic is topics.EVENTS:
-                        self._keep(topic, entry)
+        for topic, source in self._sources.items():
+            for data, info in self._inbox.take(topic):
+                # Not every middleware notes when a message arrived.
+                received = info["received_timestamp"] or time.time_ns()
+                entries.append(Entry(received, info["source_timestamp"], source, data))
+                self._count_lost(topic, info)
+                if topic.latched or topic is topics.EVENTS:
+                    self._keep(topic, entries[-1])
         if tape := self._tape:
             tape.add(sorted(entries))
             if tape.opened and tape.error and not self._error:
                 self._error = tape.error
-                self.get_logger().error(self._error)
                 self._publish_state()
 
     def _count_lost(self, topic: topics.Topic, info: dict[str, Any]) -> None:
@@ -218,7 +213,7 @@ def _facts(text: str) -> Facts | None:
 
 
 def main() -> None:
-    run_node(RecorderNode)
+    run_node(RecorderNode, background=True)
 
 
 if __name__ == "__main__":

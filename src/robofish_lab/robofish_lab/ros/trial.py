@@ -2,6 +2,7 @@
 
 import json
 import math
+import signal
 import struct
 import time
 from contextlib import suppress
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rcl_interfaces.srv import ListParameters
 from rclpy.serialization import deserialize_message
 from robofish_msgs import msg
 from robofish_msgs.srv import Record, StartTrial, SwapPolicy
@@ -18,6 +20,7 @@ from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header
 from robofish_core.ros.node import DEEP, WARN, Health, Node, run_node
+from robofish_lab.ros.inbox import Inbox
 from robofish_lab.ros.waiting import Waiter
 from robofish_lab.settings import TrialSettings
 from robofish_lab.trials.phases import (
@@ -47,14 +50,14 @@ class TrialNode(Node[TrialSettings]):
         self._form = self._protocol.form()
         self._plan: Plan | None = None
         self._trial: Trial | None = None
-        self._busy = False
+        self._busy = self._closing = False
         self._halt: tuple[str, str] | None = None
         self._pose_stamp = self.simulated_time
         self._first_arming: float | None = None
         self._folder = self._outcome = self._problem = self._failure = ""
         self._base = msg.BaseState()
         self._heard = {"base": -math.inf, "recorder": -math.inf}
-        self._waiter = Waiter(self)
+        self._waiter = Waiter(self, 0.02 if self.settings.fast else 0.05, self._look)
         self._states = self.publisher(topics.TRIAL)
         self._arm = self.create_client(Trigger, "arm")
         self._stop = self.create_client(Trigger, "stop")
@@ -64,14 +67,20 @@ class TrialNode(Node[TrialSettings]):
         self.subscribe(topics.EVENTS, self._on_event, DEEP)
         self.subscribe(topics.RECORDING, self._on_recording)
         phases = self._protocol.all_phases()
-        if self.settings.fast or any(one.homing for one in phases):
-            self.subscribe(topics.ROBOT, self._on_robot, DEEP, raw=True)
-        if any(one.milling for one in phases):
-            self.subscribe(topics.FISH, self._on_fish, raw=True)
-        self.create_service(Trigger, "start", self._on_start)
-        self.create_service(StartTrial, "start_trial", self._on_start_trial)
+        robot = self.settings.fast or any(one.homing for one in phases)
+        fish = any(one.milling for one in phases)
+        self._inbox = Inbox(self, [topics.ROBOT] * robot + [topics.FISH] * fish)
+        # Any service will do to learn that a node has made its subscriptions and is running.
+        self._unanswered = {
+            name: self.create_client(ListParameters, f"{name}/list_parameters")
+            for name in self.settings.nodes
+        }
+        self._inbox.serve(Trigger, "start", self._on_start)
+        self._inbox.serve(StartTrial, "start_trial", self._on_start_trial)
         self.create_timer(0.5, self._publish_state)
-        self._launch = self.create_timer(0.01, self._on_launch)
+        for name in self.settings.nodes:
+            self._waiter.spawn(self._greet(name))
+        self._waiter.spawn(self._run())
 
     def health(self) -> Health:
         values = {"trials": self._protocol.trials, "outcome": self._outcome}
@@ -80,24 +89,25 @@ class TrialNode(Node[TrialSettings]):
         return Health(message=self._trial.phase if self._trial else "ready", values=values)
 
     def close(self) -> None:
+        self._waiter.close()
         if self._busy:
             self._stop.call_async(Trigger.Request())
         if self._trial and self._plan:
-            self._trial.end(self._clock_seconds(), *self._halt or (ABORTED, "the run was ended"))
+            # The starter answers a node's death with SIGTERM.
+            crashed = signal.SIGTERM in self.signals or self.starter.gone()
+            ending = (FAULTED, "the run was terminated") if crashed else (ABORTED, "interrupted")
+            self._trial.end(self._clock_seconds(), *self._halt or ending)
             self._report_end(self._trial, self._plan)
         if self._busy:
             time.sleep(0.2)  # What is unsent when the node is destroyed is lost.
+        self._inbox.close()
         if self._failure:
             raise UserError(self._failure)
         result = {"trials": self._protocol.trials, "outcome": self._outcome or None}
         print(json.dumps(result | ({"recording": self._folder} if self._folder else {})))
 
-    def _on_launch(self) -> None:
-        self._launch.cancel()
-        self._publish_state()
-        self._waiter.spawn(self._run())
-
     async def _run(self) -> None:
+        self._publish_state()
         request = self._protocol.request
         if form := self._form:
             kept = f"in {self.settings.record}" if self.settings.record else "(not recording)"
@@ -112,21 +122,22 @@ class TrialNode(Node[TrialSettings]):
                 # Such a run would otherwise wait for ever for an end that counts from arming.
                 if self.settings.seconds or self.settings.fast:
                     self._failure, self.finished = f"the trial did not start: {error}", True
+                else:
+                    self.get_logger().warning(self._problem)
         await self._waiter.until(lambda: self._time_is_up() and not self._busy)
         with suppress(UserError):
             if self._base.armed:
                 await self._waiter.call(self._stop, ANSWER_SECONDS)
         self.finished = True
 
-    async def _on_start(self, _: Any, response: Any) -> Any:
+    async def _on_start(self, _: Any, response: Any) -> None:
         try:
             await self._start(self._protocol.request)
             response.success, response.message = True, self._folder
         except UserError as error:
             response.message = str(error)
-        return response
 
-    async def _on_start_trial(self, request: Any, response: Any) -> Any:
+    async def _on_start_trial(self, request: Any, response: Any) -> None:
         try:
             words = request.subject, request.treatment, request.notes
             filled = Request(*words, read_form(request.fields))
@@ -136,19 +147,18 @@ class TrialNode(Node[TrialSettings]):
         except UserError as error:
             response.message = str(error)
             response.repeated_subject = isinstance(error, RepeatedSubject)
-        return response
 
-    async def _start(self, request: Request, patience: float = 1.0, launch: float = 10.0) -> None:
+    async def _start(self, request: Request, patience: float = 1.0, launch: float = 3.0) -> None:
         """Return once the robot is armed. A refusal raises UserError and leaves nothing behind."""
-        if self._busy and not self._trial and self._plan:
+        if self._busy and (self._halt or self._closing):
             await self._waiter.until(lambda: not self._busy, ANSWER_SECONDS)  # One is closing.
         if self._busy or self._time_is_up():
             raise UserError("a trial is already running" if self._busy else "the run is over")
         self._busy, self._halt = True, None
         last_folder, self._folder = self._folder, ""
         try:
-            plan = await self._waiter.off_executor(lambda: self._protocol.plan(request))
             await self._wait_for_graph(launch)
+            plan = await self._waiter.off_executor(lambda: self._protocol.plan(request))
             self._plan = plan
             self._publish_state()
             await self._prepare(plan)
@@ -159,7 +169,6 @@ class TrialNode(Node[TrialSettings]):
                     await self._waiter.call(self._record, ANSWER_SECONDS, trial="null")
             self._busy, self._plan, self._folder = False, None, last_folder
             self._problem = f"The trial did not start: {error}"
-            self.get_logger().warning(self._problem)
             self._publish_state()
             raise
         self._trial, self._problem = Trial(plan.phases), ""
@@ -170,18 +179,20 @@ class TrialNode(Node[TrialSettings]):
         clients = [self._arm, self._stop, self._swap, *[self._record] * bool(self.settings.record)]
 
         def missing() -> list[str]:
-            here = self.get_namespace()
-            up = {name for name, space in self.get_node_names_and_namespaces() if space == here}
-            absent = [f"the {name} node" for name in self.settings.nodes if name not in up]
+            absent = [f"the {name} node" for name in self._unanswered]
             absent += [f"the service {c.srv_name}" for c in clients if not c.service_is_ready()]
-            if not self.count_publishers(topics.OBSERVATION.name):
-                absent.append("the observer")
             return absent + [f"the {name}" for name in self._silent()]
 
         if not await self._waiter.until(lambda: not missing(), timeout):
             raise UserError(f"no answer from {', '.join(missing())}")
-        if not self._protocol.trials:
-            await self._waiter.sleep(0.1)  # Topics connect a moment after their nodes appear.
+
+    async def _greet(self, name: str) -> None:
+        client = self._unanswered[name]
+        await self._waiter.until(client.service_is_ready)
+        while name in self._unanswered:
+            with suppress(UserError):
+                await self._waiter.call(client, SILENCE_SECONDS)
+                del self._unanswered[name]
 
     async def _prepare(self, plan: Plan) -> None:
         # A treatment's leader is tried now, while a refusal still costs no animal.
@@ -224,6 +235,7 @@ class TrialNode(Node[TrialSettings]):
             self._interrupt(trial)
             if not trial.outcome:
                 self._enter(trial, self._clock_seconds())
+        self._closing = True
         stopping = self._stop.call_async(Trigger.Request())
         self._report_end(trial, plan)
         await self._waiter.until(stopping.done, SILENCE_SECONDS)
@@ -234,7 +246,7 @@ class TrialNode(Node[TrialSettings]):
                 self._failure = self._problem = str(error)
                 self._outcome = FAULTED
         await self._waiter.until(lambda: not self._base.armed, SILENCE_SECONDS)
-        self._busy, self._plan = False, None
+        self._busy, self._closing, self._plan = False, False, None
         self._publish_state()
         if self.settings.fast and trial.outcome != ABORTED:
             self.finished = True  # Simulated time stands still while the robot is disarmed.
@@ -300,6 +312,8 @@ class TrialNode(Node[TrialSettings]):
 
     def _on_event(self, event: msg.Event) -> None:
         if event.kind == "disarmed":  # Unlike `base`, it also tells of a stop before arming.
+            self._look()
+            self._waiter.resume()  # A start that was asked for before it must not outlive it.
             detail = json.loads(event.detail)
             self._on_disarmed(detail["faulted"], detail["reason"])
 
@@ -311,20 +325,28 @@ class TrialNode(Node[TrialSettings]):
         if recording.error and self._folder and recording.folder == self._folder:
             self._halt = self._halt or (FAULTED, recording.error)
 
-    def _on_robot(self, data: bytes) -> None:
-        if self._trial and self._trial.phase == HOME:
-            position = deserialize_message(data, topics.ROBOT.type).pose.position
-            self._trial.see_robot(position.x, position.y)
-        if self.settings.fast:
-            seconds, nanoseconds = _STAMP.unpack_from(data)
-            self.simulated_time = self._pose_stamp = seconds * 10**9 + nanoseconds
-            self._waiter.check()
+    def _look(self) -> None:
+        for answering in self._inbox.requests():
+            self._waiter.spawn(answering)
+        self._take_poses()
 
-    def _on_fish(self, data: bytes) -> None:
-        if self._trial and self._trial.phase == MILLING:
-            fish = deserialize_message(data, msg.FishArray).fish
-            seen = [one.pose.position for one in fish if one.state != msg.Fish.PREDICTED]
-            self._trial.see_fish(self._clock_seconds(), [(place.x, place.y) for place in seen])
+    def _take_poses(self) -> None:
+        """In lockstep they are the clock, and each one is a moment."""
+        trial = self._trial
+        for data, _ in self._inbox.take(topics.FISH):
+            if trial and trial.phase == MILLING:
+                fish = deserialize_message(data, msg.FishArray).fish
+                seen = [one.pose.position for one in fish if one.state != msg.Fish.PREDICTED]
+                now = _stamp(data) / 1e9 if self.settings.fast else self._clock_seconds()
+                trial.see_fish(now, [(place.x, place.y) for place in seen])
+        for data, _ in self._inbox.take(topics.ROBOT):
+            if trial and trial.phase == HOME:
+                position = deserialize_message(data, topics.ROBOT.type).pose.position
+                trial.see_robot(position.x, position.y)
+            if self.settings.fast:
+                self.simulated_time = self._pose_stamp = _stamp(data)
+                if trial:
+                    trial.update(self._clock_seconds())
 
     def _publish_state(self) -> None:
         state = msg.TrialState(
@@ -343,6 +365,12 @@ class TrialNode(Node[TrialSettings]):
             state.phase_elapsed = self._clock_seconds() - trial.began
             state.phase_limit = float(limit) if math.isfinite(limit) else 0.0
         self._states.publish(state)
+
+
+def _stamp(data: bytes) -> int:
+    """The stamp of a serialized message, without the cost of decoding the rest."""
+    seconds, nanoseconds = _STAMP.unpack_from(data)
+    return int(seconds * 10**9 + nanoseconds)
 
 
 def main() -> None:

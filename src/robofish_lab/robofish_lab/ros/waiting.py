@@ -1,38 +1,44 @@
-"""Lets a node's coroutines wait for conditions while its executor keeps running."""
+"""Lets a node's coroutines wait for conditions while its executor keeps running.
+
+They are driven from a timer here, because rclpy's events executor spins while a task waits.
+"""
 
 import math
 import time
-from collections.abc import Callable, Coroutine
+import types
+from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
-
-from rclpy.task import Future
 
 from robofish_core.errors import UserError
 from robofish_core.ros.node import Node
 
 T = TypeVar("T")
-CHECK_PERIOD = 0.05
 
 
 class Waiter:
-    def __init__(self, node: Node[Any]) -> None:
-        self._node = node
-        self._waiting: list[tuple[Callable[[], object], float, Any]] = []
-        self._tasks: list[Any] = []
+    """Every `period` seconds it calls `look`, and then tests what is waited for."""
+
+    def __init__(self, node: Node[Any], period: float, look: Callable[[], None]) -> None:
+        def tick() -> None:
+            look()
+            self.resume()
+
+        self._running: list[Coroutine[Any, Any, None]] = []
         self._thread = ThreadPoolExecutor(1)
-        node.create_timer(CHECK_PERIOD, self.check)
+        node.create_timer(period, tick)
 
     def spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        self._tasks.append(self._node.executor.create_task(coroutine))
+        self._running.append(coroutine)
 
     async def until(self, condition: Callable[[], object], timeout: float = math.inf) -> bool:
         """Whether the condition came true in time."""
-        if condition():
-            return True
-        future = Future(executor=self._node.executor)
-        self._waiting.append((condition, time.monotonic() + timeout, future))
-        return bool(await future)
+        deadline = time.monotonic() + timeout
+        while not condition():
+            if time.monotonic() > deadline:
+                return False
+            await _pause()
+        return True
 
     async def sleep(self, seconds: float) -> None:
         await self.until(lambda: False, seconds)
@@ -45,19 +51,24 @@ class Waiter:
     async def call(self, client: Any, timeout: float, **fields: Any) -> Any:
         """A service's response. Raises UserError if there is none."""
         future = client.call_async(client.srv_type.Request(**fields))
-        future.add_done_callback(lambda _: self.check())
+        future.add_done_callback(lambda _: self.resume())
         if not await self.until(future.done, timeout):
             client.remove_pending_request(future)
             raise UserError(f"the service {client.srv_name} did not answer in {timeout:g} s")
         return future.result()
 
-    def check(self) -> None:
-        """Test the conditions now. A timer does so anyway."""
-        for entry in self._waiting[:]:
-            condition, deadline, future = entry
-            if (met := bool(condition())) or time.monotonic() > deadline:
-                self._waiting.remove(entry)
-                future.set_result(met)
-        for task in [task for task in self._tasks if task.done()]:
-            self._tasks.remove(task)
-            task.result()  # The executor would keep a task's exception to itself.
+    def close(self) -> None:
+        while self._running:
+            self._running.pop().close()
+
+    def resume(self) -> None:
+        for coroutine in self._running[:]:
+            try:
+                coroutine.send(None)
+            except StopIteration:
+                self._running.remove(coroutine)
+
+
+@types.coroutine
+def _pause() -> Generator[None, None, None]:
+    yield

@@ -58,7 +58,7 @@ class Trial:
 
     def see_fish(self, now: float, positions: Iterable[tuple[float, float]]) -> None:
         """A fish that is not seen, as under the start box's roof, has not emerged."""
-        if self.phase != MILLING or self.emergence is not None:
+        if self.phase != MILLING or self.emergence is not None or now < self.began:
             return
         if not any(self._is_out(x, y) for x, y in positions):
             self._out_since = None

@@ -148,7 +148,7 @@ class Protocol:
             if not request.repeat and subject_key(earlier["subject"]) == key:
                 raise RepeatedSubject(
                     f"subject: {earlier['subject']!r} was already tested, at {earlier['started']} "
-                    f"({earlier.get('outcome', 'cut off')}); confirm the repeat to test it again"
+                    f"({earlier.get('outcome', 'cut off')}); to test it again, confirm it in the console"
                 )
         return facts
 

@@ -1,0 +1,57 @@
+"""Subscriptions and services that wake nobody.
+
+Emptying them in batches spares the control path a competing wake-up with each of its messages,
+and a request can be answered long after it was taken.
+"""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from typing import Any
+
+import rclpy
+
+from robofish_core.ros.node import DEEP, Node
+from robofish_core.ros.topics import Topic
+
+Handler = Callable[[Any, Any], Coroutine[Any, Any, None]]
+"""Takes a request, and fills in the response."""
+
+
+class Inbox:
+    def __init__(self, owner: Node[Any], wanted: Iterable[Topic]) -> None:
+        self._unspun = rclpy.create_node(
+            f"_{owner.get_name()}_inbox", enable_rosout=False, start_parameter_services=False
+        )
+        self._subscriptions = {
+            topic: self._unspun.create_subscription(
+                topic.type, topic.name, lambda _: None, owner.qos(topic, DEEP), raw=True
+            )
+            for topic in wanted
+        }
+        self._services: list[tuple[Any, Handler]] = []
+
+    def serve(self, kind: Any, name: str, handler: Handler) -> None:
+        self._services.append((self._unspun.create_service(kind, name, handler), handler))
+
+    def requests(self) -> Iterator[Coroutine[Any, Any, None]]:
+        """For each request that has arrived, the work of answering it."""
+        for service, handler in self._services:
+            with service.handle:
+                request, sender = service.handle.service_take_request(service.srv_type.Request)
+            if request is not None:
+                yield _answer(service, handler, request, sender)
+
+    def take(self, topic: Topic) -> Iterator[tuple[bytes, dict[str, Any]]]:
+        """What has arrived, as CDR bytes with rclpy's message info."""
+        if subscription := self._subscriptions.get(topic):
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, True):
+                    yield taken
+
+    def close(self) -> None:
+        self._unspun.destroy_node()
+
+
+async def _answer(service: Any, handler: Handler, request: Any, sender: Any) -> None:
+    response = service.srv_type.Response()
+    await handler(request, response)
+    service.send_response(response, sender)
