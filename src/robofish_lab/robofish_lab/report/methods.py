@@ -27,16 +27,16 @@ DEFINITIONS = {
         "the scored time. It is what the two tracks give without a response to each other."
     ),
     "Follow bout": (
-        f"At least {signals.BOUT_SECONDS:g} s in which, averaged over {signals.BOUT_SMOOTHING:g} s, "
-        f"follow is {signals.BOUT_SPEED * 100:g} cm/s or more and the robot is within "
-        f"{signals.BOUT_DISTANCE * 100:g} cm."
+        f"At least {signals.BOUT_SECONDS:g} s in which follow is {signals.BOUT_SPEED * 100:g} cm/s "
+        f"or more and the robot is within {signals.BOUT_DISTANCE * 100:g} cm, both averaged over "
+        f"{signals.BOUT_SMOOTHING:g} s."
     ),
     "Goal": (
         "The fish arrive at the goal corner, and the goal moves to the opposite one (Algorithm 4 "
         "in Stastny, 2019). A recording's goals are those counted while it ran. Other tracks get "
         "the same rule, with the further of the lower left and upper right corners first."
     ),
-    "Speed": f"The straight distance covered in {signals.SPEED_SPAN:g} s without a gap, per second.",
+    "Speed": f"The straight distance per second, over {signals.SPEED_SPAN:g} s without a gap.",
     "Gap": (
         "Time in which a body is missing, predicted or interpolated, in which frames are more "
         f"than {model.LONGEST_STEP:g} s apart, or in which it jumps more than "
@@ -50,7 +50,7 @@ DEFINITIONS = {
 
 
 def method_facts(scored: Scored) -> Facts:
-    return [(name, str(value)) for name, value in _facts(scored) if value not in (None, "")]
+    return [(name, str(value)) for name, value in _facts(scored) if value not in (None, "", False)]
 
 
 def _facts(scored: Scored) -> Iterator[tuple[str, Any]]:
@@ -58,9 +58,8 @@ def _facts(scored: Scored) -> Iterator[tuple[str, Any]]:
     width, height = (side * scored.scale for side in trial.tracks.size)
     yield "Read from", trial.tracks.format
     yield "Tank" if scored.unit == "cm" else "Image", f"{width:g} × {height:g} {scored.unit}"
-    yield "Frame rate", f"{number(1 / trial.tracks.interval, 0)} Hz"
-    if trial.fact("settings", "fish_model") is not None and not trial.fact("calibration"):
-        yield "Fish", "simulated"
+    yield "Frame rate", row["frame_rate_hz"] > 0 and f"{number(row['frame_rate_hz'], 0)} Hz"
+    yield "Fish", _origin(trial.group("settings"))
     yield "Recorded with", trial.fact("version") and f"RoboFish {trial.fact('version')}"
     yield "Libraries", _listed(trial.group("software"))
     for name in dict.fromkeys(name for name, _, _ in trial.spells("leader", "policy")):
@@ -76,6 +75,14 @@ def _facts(scored: Scored) -> Iterator[tuple[str, Any]]:
     yield "Lost messages", _listed({k: n for k, n in trial.group("lost_messages").items() if n})
     for video in trial.events("video"):
         yield "Video", _listed({key: value for key, value in video.detail.items() if value != ""})
+
+
+def _origin(settings: Mapping[str, Any]) -> str:
+    if settings.get("source"):
+        return f"replayed from {settings['source']}"
+    if "pose_rate" in settings:
+        return "simulated"
+    return "simulated, on the virtual rig" if settings.get("virtual") else ""
 
 
 def _calibration_error(text: Any) -> str:
