@@ -15,7 +15,7 @@ from robofish_train.muon import Muon
 from robofish_train.networks import Actor, make_critic
 from robofish_train.ranks import Ranks
 from robofish_train.settings import TrainSettings
-from robofish_train.tanks import RETURN_STEPS, Tanks
+from robofish_train.tanks import Tanks, fused
 from robofish_train.truth import PREDICTED
 
 REWARD_WEIGHT = 0.2
@@ -44,7 +44,7 @@ def log_density(actions: Tensor, means: Tensor, log_deviation: Tensor) -> Tensor
 
 
 def clipped_loss(ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
-    """Equation 1 of the thesis, negated."""
+    """The clipped objective, negated."""
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
 
 
@@ -92,7 +92,7 @@ class PPO(nn.Module):
         self.gradients = torch.zeros(sum(sizes), device=device)
         for weight, gradient in zip(self.parameters(), self.gradients.split(sizes), strict=True):
             weight.grad = gradient.view_as(weight)
-        self.sense = torch.compile(self.actor.sense) if settings.compile else self.actor.sense
+        self.sense = fused(self.actor.sense, settings.compile)
 
         self.trace = torch.zeros(tanks.size, self.actor.trace_size, device=device)
         self.memory = torch.zeros(tanks.size, self.actor.network.memory_size, device=device)
@@ -117,11 +117,8 @@ class PPO(nn.Module):
 
     def evaluate(self) -> float:
         """The return of the mean action."""
-        with torch.no_grad():
-            rewards = [
-                reward for _, reward in self.tanks.play(self.actor, self.evaluation_episodes)
-            ]
-        return RETURN_STEPS * self.ranks.mean(torch.stack(rewards).mean()).item()
+        rewards = [reward for _, reward in self.tanks.play(self.actor, self.evaluation_episodes)]
+        return self.tanks.return_scale * self.ranks.mean(torch.stack(rewards).mean()).item()
 
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect a rollout and learn from it, with this share of the budget spent."""
@@ -139,7 +136,7 @@ class PPO(nn.Module):
             ]
         )
         deviations = self.actor.log_deviation.detach().exp()
-        figures = torch.cat([RETURN_STEPS * reward[None], losses.mean(0), deviations])
+        figures = torch.cat([self.tanks.return_scale * reward[None], losses.mean(0), deviations])
         return dict(zip(FIGURES, figures.tolist(), strict=True))
 
     @torch.no_grad()
@@ -148,7 +145,7 @@ class PPO(nn.Module):
         settings, actor, tanks = self.settings, self.actor, self.tanks
         noise = torch.randn(settings.rollout, tanks.size, 2, device=self.ranks.device)
         noise *= actor.log_deviation.exp()
-        inputs, truths, actions, rewards = [], [], [], []
+        inputs, truths, actions, outcomes = [], [], [], []
         trace, memory = self.trace, self.memory
         # The last pass only gives the critic its input.
         for step in range(settings.rollout + 1):
@@ -161,7 +158,7 @@ class PPO(nn.Module):
                     outputs, _, memory = actor.network(inputs[-1][None], memory)
                 actions.append(outputs[0].tanh() + noise[step])
                 command, trace = actor.command(actions[-1], next_trace)
-                rewards.append(tanks.step(command))
+                outcomes.append(torch.stack(tanks.step(command)))
 
         critic_inputs = sequence = torch.stack(inputs)
         if self.sees_truth:
@@ -170,11 +167,11 @@ class PPO(nn.Module):
                 critic_inputs = torch.cat([critic_inputs, sequence], 2)
         estimates, critic_memory = self._estimate(critic_inputs)
         values, expected = estimates[..., 0], estimates[:-1, :, 1]
-        earned = torch.stack(rewards)
+        earned, penalties = torch.stack(outcomes, 1)
         scaled = self._scale(earned)
         # Most of a reward's variance is the length of the fish's burst, which no action affects.
-        # The factor keeps values near 1.
-        steady = scaled.lerp(expected, settings.expected_reward) * (2 * (1 - settings.discount))
+        steady = scaled.lerp(expected, settings.expected_reward) - penalties
+        steady *= 2 * (1 - settings.discount)  # This keeps values near 1.
         advantages = estimate_advantages(steady, values, settings.discount, settings.gae_lambda)
         rollout = Rollout(
             sequence[:-1],
@@ -243,5 +240,5 @@ def _precision(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32

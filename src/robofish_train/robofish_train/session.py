@@ -19,6 +19,10 @@ from robofish_train.settings import RunSettings
 CHECKPOINT_SECONDS = 10
 
 
+class DivergedError(UserError):
+    pass
+
+
 class Learner(Protocol):
     steps_per_iteration: int
     """The environment steps of one iteration, in all processes together."""
@@ -50,8 +54,8 @@ def run_session(
     learner: Learner,
     settings: RunSettings,
     ranks: Ranks,
-    folder: RunFolder | None,
     checkpoint: dict[str, Any] | None,
+    folder: RunFolder | None = None,
     on_evaluation: Callable[[Progress], None] | None = None,
 ) -> Progress:
     """Train until the budget is spent. Only the first process has a folder."""
@@ -77,7 +81,7 @@ def run_session(
             means = ranks.mean(torch.tensor([*figures.values()], device=ranks.device))
             figures = dict(zip(figures, means.tolist(), strict=True))
             if not means.isfinite().all():
-                raise UserError("training diverged; try again with a lower learning rate")
+                raise DivergedError("training diverged; try again with a lower learning rate")
             progress.seconds, interrupted = figures.pop("seconds"), figures.pop("signals") > 0
             after = progress.share_of(settings)
             evaluates = math.floor(after * settings.evaluations) > before * settings.evaluations

@@ -1,5 +1,6 @@
 """The settings of training and tuning. This module imports no torch."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -7,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from robofish_behavior.leader import LeaderSpec, RaySettings
-from robofish_core.common import Seeded
-from robofish_core.settings import Settings, between, setting
+from robofish_core.common import RobotProfile, Seeded
+from robofish_core.settings import Settings, setting
 from robofish_sim.settings import FishModel, TaskSettings
 
 SETTINGS_FILE = "settings.yaml"
@@ -19,7 +20,7 @@ FEWEST_GEOMETRY_BINS = 16
 class RunSettings(Settings):
     """The budget and the hardware of any learner. Only these may change when a run resumes."""
 
-    steps: int = setting(20_000_000, "the budget, in steps of one tank", ge=1, le=10**13)
+    steps: int = setting(12_000_000, "the budget, in steps of one tank", ge=1, le=10**13)
     minutes: float | None = setting(None, "a budget of wall time instead", "min", gt=0, le=1e5)
     evaluations: int = setting(10, "how often the policy is scored in a run", ge=1, le=10_000)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "where to train")
@@ -29,7 +30,7 @@ class RunSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "the arithmetic of the networks; auto takes bfloat16 where it is native"
     )
-    arrays: Literal["auto", "numpy", "torch"] = setting(
+    arrays: Literal["auto", "torch"] = setting(
         "auto", "what simulates the tanks; auto takes NumPy on the CPU"
     )
     compile: bool = setting(False, "fuse each step's array code with torch.compile")
@@ -81,6 +82,13 @@ class PPOSettings(Settings):
     max_gradient: float = setting(1.0, "the longest gradient", gt=0)
 
 
+class Penalties(Settings):
+    """Costs of a step in training, as multiples of a usual reward. No return includes them."""
+
+    at_wall: float = setting(0.0, "the cost of a step near a wall", ge=0, le=100)
+    repelled: float = setting(0.0, "the cost of a step that repels a fish", ge=0, le=100)
+
+
 class Scenario(Settings):
     """A share of the training tanks that differs from the task. What is not set stays."""
 
@@ -94,15 +102,11 @@ class Scenario(Settings):
     fish: int | None = setting(None, "the number of fish", ge=1, le=1000)
     fewest_fish: int | None = setting(None, "draw the number of fish from this up", ge=1)
     fish_model: FishModel | None = setting(None, "how the fish behave")
-    delay: Annotated[tuple[float, float], between(0, 2)] | None = setting(
-        None, "the range of the robot's delay", "s"
-    )
+    robot: RobotProfile | None = setting(None, "the robot's profile")
     guard: bool | None = setting(None, "pass actions through the wall guard")
 
     def applied_to(self, task: TaskSettings) -> TaskSettings:
-        changes = {name: getattr(self, name) for name in ("fish", "fish_model", "guard")}
-        if self.delay is not None:
-            changes["robot"] = task.robot.model_copy(update={"delay": self.delay})
+        changes = {name: getattr(self, name) for name in ("fish", "fish_model", "robot", "guard")}
         if self.fish is not None or self.fewest_fish is not None:
             changes["placement"] = task.placement.model_copy(
                 update={"fewest_fish": self.fewest_fish}
@@ -113,13 +117,22 @@ class Scenario(Settings):
 class TrainSettings(TaskSettings, RunSettings, Seeded):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "default": {},
+        "gpu": {
+            "device": "cuda",
+            "compile": True,
+            "steps": 200_000_000,
+            "evaluations": 5,
+            "ppo": {"tanks": 32_768, "minibatches": 16},
+        },
         "thesis": {
+            "steps": 20_000_000,
             "robot": "ideal",
             "rays": {"bins": 72, "history": 3},
             "network": {"encoder": "convolution", "shortcut": False, "critic": "observation"},
             "ppo": {
                 "episode": 384,
                 "epochs": 2,
+                "minibatches": 4,
                 "prediction": 0,
                 "expected_reward": 0,
                 "optimizer": "adam",
@@ -133,6 +146,7 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
     fish: int = setting(1, "the number of fish", ge=1, le=1000)
     network: NetworkSettings = setting(NetworkSettings(), "the actor and the critic")
     ppo: PPOSettings = setting(PPOSettings(), "the algorithm")
+    penalties: Penalties = setting(Penalties(), "what training discourages beyond the reward")
     mix: tuple[Scenario, ...] = setting(
         (), "scenarios for shares of the tanks: guarded, lifelike, shoal, or files", max_length=16
     )
@@ -146,9 +160,14 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
         for scenario in self.mix:
             if (scenario.fewest_fish or 0) > (scenario.fish or self.fish):
                 raise ValueError("mix: fewest_fish is more than fish")
-        if self.ppo.minibatches > self.ppo.tanks:
-            raise ValueError("ppo.minibatches: more than ppo.tanks")
+        if self.most_processes < 1:
+            raise ValueError("ppo.tanks: too few for every minibatch and scenario to have one")
         return self
+
+    @property
+    def most_processes(self) -> int:
+        smallest = min(share for share, _ in self.tasks)
+        return self.ppo.tanks // max(self.ppo.minibatches, math.ceil(1 / smallest))
 
     @property
     def tasks(self) -> list[tuple[float, TaskSettings]]:
@@ -167,3 +186,14 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
     def action_limits(self) -> tuple[float, float]:
         """The largest turn and forward of one period."""
         return self.robot.max_turn_rate * self.period, self.robot.max_speed * self.period
+
+
+class TuneSettings(TrainSettings):
+    """The training settings that are not searched, and the search's own."""
+
+    steps: int = setting(3_000_000, "each trial's budget, in steps of one tank", ge=1, le=10**13)
+    trials: int = setting(20, "stop when the study has this many trials", ge=1, le=100_000)
+    storage: str | None = setting(
+        None, "a database URL for Optuna; else the study is a file in the folder"
+    )
+    study: str = setting("robofish", "the study's name", min_length=1, max_length=200)

@@ -1,7 +1,7 @@
 """The tanks of one training process, whatever their scenarios, as one batch of tensors."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,14 @@ from array_api_compat import torch as torch_namespace
 from torch import Tensor
 
 from robofish_core.arrays import Array
-from robofish_sim.settings import TaskSettings
+from robofish_sim.score import RETURN_STEPS
+from robofish_sim.settings import TICK, TaskSettings
 from robofish_sim.task import Task
 from robofish_train.networks import Actor
 from robofish_train.ranks import Ranks
 from robofish_train.settings import TrainSettings
 from robofish_train.truth import true_state
 
-RETURN_STEPS = 200
-"""A return is the mean reward of a step times this."""
 EVALUATION_SECONDS = 60
 
 
@@ -28,22 +27,29 @@ class Tanks:
 
     def __init__(self, settings: TrainSettings, ranks: Ranks, seed: int) -> None:
         self._settings, self._ranks = settings, ranks
-        on_numpy = ranks.device.type == "cpu" and settings.arrays != "torch"
+        self.return_scale = RETURN_STEPS * (TICK / settings.period) ** 2
+        """A return is the mean reward of a step times this, as in `robofish evaluate`."""
+        on_numpy = ranks.device.type == "cpu" and settings.arrays == "auto"
         self._xp: Any = numpy_namespace if on_numpy else torch_namespace
         self.size = settings.ppo.tanks // ranks.size
         shares, kinds = zip(*settings.tasks, strict=True)
-        ends = np.round(np.cumsum([0, *shares]) * self.size).astype(int).tolist()
+        ends = (np.cumsum([0, *shares]) * self.size + 0.5).astype(int).tolist()
         self._groups = [
             (slice(start, end), self._make(kind, end - start, seed + number))
             for number, (kind, start, end) in enumerate(zip(kinds, ends, ends[1:], strict=False))
-            if end > start
         ]
         self._rays = [task.reset().rays for _, task in self._groups]
         self._length = math.ceil(settings.ppo.episode / settings.ppo.rollout)
         turns = len(self._groups) * ranks.size
         self._ages = [self._length * turn // turns for turn in range(ranks.rank, turns, ranks.size)]
-        # The last feature tells whether the guard is on.
-        self.truth_size = max(len(true_state(self._make(kind, 1, 0))) for kind in kinds) + 1
+        widest = max(len(true_state(task)) for _, task in self._groups)
+        self.truth_size = widest + len(self._groups)
+        fuses = settings.compile and not on_numpy
+        self._true_state = fused(true_state, fuses)
+        # The guard branches on its data.
+        self._steps = [
+            fused(task.step, fuses and not task.settings.guard) for _, task in self._groups
+        ]
 
     def _make(self, settings: TaskSettings, batch: int, seed: int) -> Task:
         device = self._ranks.device if self._xp is torch_namespace else None
@@ -57,19 +63,26 @@ class Tanks:
         return _joined(self._rays)
 
     def truth(self) -> Tensor:
-        """The true state [tanks, truth_size]."""
+        """The true state [tanks, truth_size], ending in a flag for each scenario."""
         truth = torch.zeros(self.truth_size, self.size, device=self._ranks.device)
-        for tanks, task in self._groups:
-            state = torch.as_tensor(true_state(task))
+        for number, (tanks, task) in enumerate(self._groups):
+            state = torch.as_tensor(self._true_state(task))
             truth[: len(state), tanks] = state
-            truth[-1, tanks] = float(task.settings.guard)
+            truth[-1 - number, tanks] = 1
         return truth.T
 
-    def step(self, action: Tensor) -> Tensor:
-        """Take one step in every tank, and return the rewards."""
-        steps = [task.step(self._native(action[tanks])) for tanks, task in self._groups]
+    def step(self, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Take one step in every tank, and return the rewards and the penalties."""
+        steps = [
+            step(self._native(action[tanks]))
+            for step, (tanks, _) in zip(self._steps, self._groups, strict=True)
+        ]
         self._rays = [observation.rays for observation, _, _ in steps]
-        return _joined([reward for _, reward, _ in steps])
+        at_wall = _joined([info.at_wall for _, _, info in steps])
+        repelled = _joined([info.repelled for _, _, info in steps])
+        costs = self._settings.penalties
+        penalties = costs.at_wall * at_wall + costs.repelled * repelled
+        return _joined([reward for _, reward, _ in steps]), penalties
 
     def renew(self) -> Tensor:
         """End a rollout, and start the episodes that are due. Which tanks go on as they were?"""
@@ -83,7 +96,6 @@ class Tanks:
     @torch.no_grad()
     def play(self, actor: Actor, episodes: int) -> Iterator[tuple[Tensor, Tensor]]:
         """The rays and rewards of a minute of the task itself, always with the same fish."""
-        # Seeds that users can type are below 2³², so `robofish evaluate` never meets these fish.
         seed = 2**62 + self._ranks.rank
         task = self._make(self._settings.part(TaskSettings), episodes, seed)
         rays = torch.as_tensor(task.reset().rays)
@@ -93,6 +105,11 @@ class Tanks:
             observation, reward, _ = task.step(self._native(action))
             yield rays, torch.as_tensor(reward)
             rays = torch.as_tensor(observation.rays)
+
+
+def fused(function: Callable[..., Any], wanted: bool) -> Callable[..., Any]:
+    """A function of many small array operations as a few kernels, if that is wanted."""
+    return torch.compile(function, dynamic=False) if wanted else function
 
 
 def _joined(parts: list[Array]) -> Tensor:

@@ -2,25 +2,42 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
+from typing import Any
 
 from robofish_core.options import add_settings, given
 from robofish_train.settings import SETTINGS_FILE, TrainSettings
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: argparse.ArgumentParser, kind: type[TrainSettings] = TrainSettings) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run's folder")
+    parser.add_argument(
+        "--preset", type=str.lower, choices=kind.presets, help="a recipe that options then change"
+    )
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
-    add_settings(parser, TrainSettings)
+    add_settings(parser, kind)
+
+
+def chosen(options: argparse.Namespace) -> dict[str, Any]:
+    """The preset's values and the options, by dotted name."""
+    typed = given(options)
+    budget = {"minutes": None} if "steps" in typed else {}
+    return {**TrainSettings.presets.get(options.preset, {}), **budget, **typed}
 
 
 def run(options: argparse.Namespace) -> None:
     saved = options.out / SETTINGS_FILE
-    settings = TrainSettings.load(
-        options.config or (saved if saved.exists() else None), given(options)
-    )
+    config = options.config or (saved if saved.exists() else None)
+    settings = TrainSettings.load(config, chosen(options))
 
     from robofish_train.training import train
 
-    if summary := train(settings, options.out):
-        print(json.dumps(summary))
+    try:
+        summary = train(settings, options.out)
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes the run.", file=sys.stderr)
+        raise
+    if summary:
+        text = "{policy}: a return of {return:.4f} after {steps:,} steps in {seconds:.0f} s"
+        print(json.dumps(summary) if options.json else text.format_map(summary))

@@ -1,0 +1,25 @@
+"""Search for training settings, and write the best to DIR/best.yaml for `train --config`.
+
+Commands with the same folder or --storage share one study. A setting given as an option is fixed.
+"""
+
+import argparse
+import json
+
+from robofish_bringup.commands import train
+from robofish_core.options import given
+from robofish_train.settings import TuneSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    train.configure(parser, TuneSettings)
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = TuneSettings.load(options.config, train.chosen(options))
+
+    from robofish_train.tuning import tune
+
+    summary = tune(settings, options.out, set(given(options)))
+    text = "{settings}: a return of {return:.4f}, the best of {trials} trials ({pruned} pruned)"
+    print(json.dumps(summary) if options.json else text.format_map(summary))

@@ -1,0 +1,116 @@
+"""`robofish tune`: a search over training settings with Optuna, which prunes weak trials."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import TrialState
+from sqlalchemy.exc import SQLAlchemyError
+
+from robofish_core.errors import UserError
+from robofish_core.files import refuse_existing
+from robofish_train.session import DivergedError, Progress
+from robofish_train.settings import RunSettings, TrainSettings, TuneSettings
+from robofish_train.training import train
+
+FORMAT = 1
+SPACE: dict[str, BaseDistribution] = {
+    "ppo.learning_rate": FloatDistribution(3e-4, 2e-2, log=True),
+    "ppo.discount": FloatDistribution(0.95, 0.995),
+    "ppo.gae_lambda": FloatDistribution(0.6, 0.97),
+    "ppo.minibatches": IntDistribution(2, 32, log=True),
+    "network.deviation": FloatDistribution(0.15, 1.0, log=True),
+    "network.width": CategoricalDistribution((64, 128, 192)),
+}
+_HARDWARE = RunSettings.model_fields.keys() - {"steps", "minutes", "evaluations"}
+
+
+def tune(settings: TuneSettings, out: Path, fixed: set[str]) -> dict[str, Any]:
+    """Add trials to the study until it has enough. Settings named in `fixed` are not searched."""
+    base = settings.part(TrainSettings)
+    space = {name: values for name, values in SPACE.items() if name not in fixed}
+    if not space:
+        raise UserError(f"nothing is left to search; leave out one of {', '.join(SPACE)}")
+    study = _open_study(settings, out, base)
+    while _count(study) < settings.trials:
+        _run_trial(study, study.ask(space), base)
+    if not study.get_trials(False, [TrialState.COMPLETE]):
+        raise UserError("no trial has finished; ask for more with --trials")
+    best = study.best_trial
+    _with(base, best.params).save(out / "best.yaml")
+    return {
+        "settings": str(out / "best.yaml"),
+        "return": best.value,
+        "trials": _count(study),
+        "pruned": len(study.get_trials(False, [TrialState.PRUNED])),
+        **best.params,
+    }
+
+
+def _open_study(settings: TuneSettings, out: Path, base: TrainSettings) -> optuna.Study:
+    out.mkdir(parents=True, exist_ok=True)
+    journal = str(out / "study.log")
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        study = optuna.create_study(
+            study_name=settings.study,
+            # This kind of lock also holds on a network file system.
+            storage=settings.storage
+            or JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
+            direction="maximize",
+            # Unseeded, or every process of a study would try the same values.
+            sampler=optuna.samplers.TPESampler(n_startup_trials=5, constant_liar=True),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
+            load_if_exists=True,
+        )
+    except (ImportError, SQLAlchemyError, ValueError, KeyError) as error:
+        cause = str(error.__cause__ or error).splitlines()[0]
+        raise UserError(f"{'storage' if settings.storage else journal}: {cause}") from None
+    if study.user_attrs.get("format", FORMAT) != FORMAT:
+        raise UserError(f"study {settings.study}: this version of RoboFish reads format {FORMAT}")
+    task = base.model_dump(mode="json", exclude=_HARDWARE)
+    if study.user_attrs.get("settings", task) != task:
+        raise UserError(f"study {settings.study}: it began with other settings; start another")
+    if not study.trials:
+        refuse_existing(out / "best.yaml")
+    study.set_user_attr("format", FORMAT)
+    study.set_user_attr("settings", task)
+    return study
+
+
+def _count(study: optuna.Study) -> int:
+    """Trials that were killed stay running for ever, so only those that ended count."""
+    return len(study.get_trials(False, [TrialState.COMPLETE, TrialState.PRUNED]))
+
+
+def _with(base: TrainSettings, chosen: dict[str, Any]) -> TrainSettings:
+    return TrainSettings.load(overrides=dict(base) | chosen)
+
+
+def _run_trial(study: optuna.Study, trial: optuna.Trial, base: TrainSettings) -> None:
+    def report(progress: Progress) -> None:
+        trial.report(progress.evaluations[-1], len(progress.evaluations))
+        if progress.share_of(base) < 1 and trial.should_prune():
+            raise optuna.TrialPruned
+
+    # A search gains more from a second trial at once than from a second process in one trial.
+    settings = _with(base, trial.params | {"processes": 1})
+    try:
+        with tempfile.TemporaryDirectory(prefix="robofish-") as folder:
+            summary = train(settings, Path(folder), report, export=False)
+    except (optuna.TrialPruned, DivergedError):
+        study.tell(trial, state=TrialState.PRUNED)
+    except BaseException:
+        study.tell(trial, state=TrialState.FAIL)
+        raise
+    else:
+        assert summary is not None
+        study.tell(trial, summary["return"])
