@@ -120,10 +120,12 @@ def test_another_website_can_neither_read_nor_command_it(browser, run, tmp_path)
         site.shutdown()
         answers = page.evaluate(
             """(address) => Promise.all([
-                ["state", {}],
-                ["start", {method: "POST", body: "{}", mode: "no-cors"}],
-                ["start", {method: "POST", body: "{}", headers: {"Content-Type": "application/json"}}],
-            ].map(([path, options]) => fetch(address + path, options).then(r => r.text(), () => "")))""",
+                ["state", {method: "GET", body: null}],
+                ["start", {mode: "no-cors"}],
+                ["start", {headers: {"Content-Type": "application/json"}}],
+            ].map(([path, options]) =>
+                fetch(address + path, {method: "POST", body: "{}", ...options})
+                .then(response => response.text(), () => "")))""",
             run.address,
         )
         assert answers == ["", "", ""]

@@ -27,7 +27,8 @@ def load(folder, text, encoding="utf-8"):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_as_people_type_it(tmp_path, encoding):
-    text = "# Rig\r\n\r\nSubject: 007\r\nKIND: ArUco\r\ntank: {Width: 2}\r\nrobot:\r\n  Position-Noise: 1e-3\r\n"
+    text = "# Rig\r\n\r\nSubject: 007\r\nKIND: ArUco\r\n"
+    text += "tank: {Width: 2}\r\nrobot:\r\n  Position-Noise: 1e-3\r\n"
     clean = Example(
         subject="007", kind="aruco", tank={"width": 2.0}, robot={"position_noise": 0.001}
     )
