@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from robofish_core.arrays import Array
-from robofish_sim.cameras import VirtualCamera
+from robofish_sim.cameras import VirtualCamera, coarse_grid
 from robofish_tracker.board import CARD, SQUARE, SQUARES
 from robofish_tracker.camera_fit import CORNERS
 
-FINE = 3
+FINE = 4
 """The board is drawn this many times finer than the pixels."""
 
 
@@ -53,15 +53,17 @@ class BoardHolder:
         bounds = np.clip([pixels.min(axis=0), pixels.max(axis=0)], 0, viewpoint.lens.resolution)
         (left, top), (right, bottom) = bounds.astype(int)
         size = (int(right - left), int(bottom - top))
-        grid = np.stack(np.meshgrid(np.arange(left, right), np.arange(top, bottom)), axis=-1)
+        grid = coarse_grid(*size) + np.array([left, top])
         directions = viewpoint.directions(grid.reshape(-1, 2)) @ rotation
         eye = (viewpoint.position - centre) @ rotation
         on_board = (eye[:2] - directions[:, :2] * eye[2] / directions[:, 2:]).reshape(grid.shape)
-        fine = cv2.resize(on_board, None, fx=FINE, fy=FINE)
-        squares = fine / SQUARE + np.array(SQUARES) / 2
-        printed = ((squares > 0) & (squares < SQUARES)).all(axis=2)
-        shade = np.where(printed & (np.floor(squares).sum(axis=2) % 2 == 0), 35, 235)
-        card = (np.abs(fine) < np.array(CARD) / 2).all(axis=2)
+        fine = (FINE * size[0], FINE * size[1])
+        x, y = (cv2.resize(axis, fine) for axis in cv2.split(on_board.astype(np.float32)))
+        column, row = np.floor(x / SQUARE + SQUARES[0] / 2), np.floor(y / SQUARE + SQUARES[1] / 2)
+        printed = (column >= 0) & (column < SQUARES[0]) & (row >= 0) & (row < SQUARES[1])
+        black = printed & ((column + row).astype(np.int16) & 1 == 0)
+        shade = np.where(black, np.uint8(35), np.uint8(235))
+        card = (np.abs(x) < CARD[0] / 2) & (np.abs(y) < CARD[1] / 2)
         window = np.s_[top:bottom, left:right]
         image = camera.empty.astype(np.float32)
         covered, lit = (

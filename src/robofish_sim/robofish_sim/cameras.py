@@ -48,6 +48,12 @@ def mounted(side: Side, tank: Tank, scale: float) -> Viewpoint:
     return Viewpoint(side, lens, askew @ facing, distance * np.array([-0.012, 0.01, 1.0]))
 
 
+def coarse_grid(width: int, height: int) -> Array:
+    """About every fourth pixel, placed so that `cv2.resize` fills in the others."""
+    columns, rows = ((np.arange(n // 4) + 0.5) * n / (n // 4) - 0.5 for n in (width, height))
+    return np.stack(np.meshgrid(columns, rows), axis=-1)
+
+
 class VirtualCamera:
     """`scale` is the share of the lab's resolution. `calibration` is the best possible."""
 
@@ -80,10 +86,9 @@ class VirtualCamera:
         raise NotImplementedError
 
     def _smooth(self, shade: Callable[[Array, Array], Array]) -> Array:
-        """A picture of a function of the tank frame, evaluated at every fourth pixel."""
+        """A picture of a function of the tank frame."""
         width, height = self.calibration.resolution
-        columns, rows = ((np.arange(n // 4) + 0.5) * n / (n // 4) - 0.5 for n in (width, height))
-        points = self.calibration.to_tank(np.stack(np.meshgrid(columns, rows), axis=-1))
+        points = self.calibration.to_tank(coarse_grid(width, height))
         return cv2.resize(shade(points[..., 0], points[..., 1]).astype(np.float32), (width, height))
 
     def _draw(self, sprites: Sequence[Sprite], poses: Array, blend: Callable[..., Array]) -> Array:

@@ -23,6 +23,9 @@ from robofish_sim.rig_score import Sightings, TrueFollow, percentiles
 from robofish_sim.rig_settings import FRAME_RATE, VirtualRigSettings
 from robofish_sim.ros.school_node import SchoolNode
 
+LAST_WORDS = 0.3
+"""Seconds for which the board outlives the run, to acknowledge the driver's last stop."""
+
 
 class SerializedImage:
     """One camera's message, refilled in place. That saves rclpy three copies of each frame."""
@@ -76,6 +79,7 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         return Health(values={"contacts": self._firmware.board.body.contacts})
 
     def close(self) -> None:
+        time.sleep(LAST_WORDS)
         self._firmware.unplug()
         body = self._firmware.board.body
         figures = {"contacts": body.contacts, "closest_wall_mm": 1000 * body.closest}

@@ -1,0 +1,217 @@
+"""The tank's graph and both calibrations, through pixels and serial bytes.
+
+On a busy machine the driver rightly stops the robot when a node is starved. These tests then
+start again, and fail on any other fault.
+"""
+
+import itertools
+import json
+import math
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+
+from harness import until
+from robofish_bringup.cli import main
+from robofish_bringup.tank import TankSettings, tank_graph
+from robofish_core.common import RobotProfile, Tank
+from robofish_core.errors import UserError
+from robofish_core.ros import topics
+from robofish_core.ros.convert import fish_poses, header, nanoseconds, pose_values
+from robofish_sim.board_holder import BoardHolder
+from robofish_sim.cameras import BottomCamera, mounted
+from robofish_sim.settings import WorldSettings
+from robofish_sim.world import World
+from robofish_tracker.calibration import SIDES, load_camera
+from robofish_tracker.optics import tank_grid
+from robofish_tracker.rig_settings import Heights
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "rig.yaml"
+STARVED = re.compile("hangs|stale|too old|suspended|no reply|not answer|measured delay")
+
+
+def robofish(folder, *arguments):
+    command = [sys.executable, "-m", "robofish_bringup", *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+
+
+def last_json(text):
+    return json.loads([line for line in text.splitlines() if line.startswith("{")][-1])
+
+
+def errors_mm(path, side):
+    """How far a calibration puts fish, or the marker, from where the virtual rig has them."""
+    points, view = 0.96 * tank_grid(Tank(), 15).reshape(-1, 2), mounted(side, Tank(), 0.5)
+    pixels = view.lens.pixels(view.rays_at(points, Heights()))
+    return 1000 * np.linalg.norm(load_camera(path, side).to_tank(pixels) - points, axis=1)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """A folder with the example's settings, after the cameras' calibration has been rehearsed."""
+    folder = tmp_path_factory.mktemp("Labor ä")
+    shutil.copy(EXAMPLE, folder)
+    done = robofish(folder, "calibrate", "--virtual", "--config", "rig.yaml")
+    assert done.returncode == 0, done.stderr
+    (folder / "rig.yaml").write_text(EXAMPLE.read_text().replace("# calibration:", "calibration:"))
+    return folder
+
+
+def lead(bench, seconds, *options):
+    """Run the virtual rig until it has been armed for `seconds`. Gives its JSON and its truth."""
+    truth, states = bench.listen(topics.TRUTH), bench.listen(topics.BASE)
+    events = bench.listen(topics.EVENTS)
+    run = bench.robofish("tank", "--virtual", "--json", "--namespace", bench.namespace, *options)
+    until(lambda: truth and states, 120)
+    armed, last = 0.0, time.monotonic()
+    while armed < seconds:
+        assert run.poll() is None
+        if not states[-1].armed:
+            bench.call(Trigger, "start", timeout=60)
+            last = time.monotonic()
+        time.sleep(0.3)
+        before, last = last, time.monotonic()
+        armed += (last - before) * (states[-1].armed and not states[-1].reason)
+    run.send_signal(signal.SIGINT)
+    assert run.wait(60) == 0
+    faults = [json.loads(event.detail)["reason"] for event in events if event.kind == "fault"]
+    assert [fault for fault in faults if not STARVED.search(fault)] == []
+    return last_json(run.output), truth
+
+
+def test_a_rehearsed_calibration_is_true_to_a_millimetre_and_can_be_checked(lab):
+    for side in SIDES:
+        assert np.median(errors_mm(lab / "calibration.yaml", side)) < 0.7
+        assert errors_mm(lab / "calibration.yaml", side).max() < 2
+        assert 0 < load_camera(lab / "calibration.yaml", side).error_mm < 1
+    assert cv2.imread(str(lab / "calibration.png")).std() > 30
+
+
+def test_the_shipped_leader_leads_through_pixels_and_serial_bytes(bench, lab):
+    options = ["--config", lab / "rig.yaml", "--record", "trials", "--seed", 1]
+    result, truth = lead(bench, 12, *options)
+    world = World(WorldSettings(), 1, 1)
+    assert pose_values(truth[0].robot) == pytest.approx(world.robot.pose[0], abs=1e-6)
+    assert fish_poses(truth[0].fish) == pytest.approx(world.school.poses[0], abs=1e-6)
+    gaps = [math.dist(pose_values(one.robot)[:2], fish_poses(one.fish)[0, :2]) for one in truth]
+    assert gaps[0] > 0.4 > 0.2 > min(gaps)
+    assert result["true_follow_cm_s"] > 1
+    assert result["contacts"] == result["robot_flips"] == 0
+    assert max(result["robot_error_mm_p50"], result["fish_error_mm_p50"]) < 2
+    assert result["fish_flips"] < 0.02 * result["fish_poses"]
+    assert min(result["robot_found_share"], result["fish_found_share"]) > 0.5
+    assert result["frame_to_serial_ms_p50"] > 0
+    assert list(bench.folder.glob("trials/*/top.mp4"))
+
+
+def test_the_mixed_mode_leads_simulated_fish_with_an_aruco_robot(bench):
+    fish = bench.listen(topics.FISH)
+    options = ["--mixed", "--fish", 3, "--marker", "aruco", "--record", "", "--no-console"]
+    result, truth = lead(bench, 2, *options)
+    assert math.dist(*(pose_values(truth[index].robot)[:2] for index in (0, -1))) > 0.03
+    assert np.abs(fish_poses(fish[-1].fish) - fish_poses(fish[0].fish))[:, :2].max() > 0.03
+    assert len(fish[-1].fish) == 3
+    assert nanoseconds(fish[0].header.stamp) > 10**18
+    assert result["robot_error_mm_p50"] < 2
+    assert "fish_error_mm_p50" not in result
+
+
+def test_calibrate_robot_recovers_the_rigs_delay_for_the_virtual_rig_only(lab, tmp_path):
+    options = ["--virtual", "--config", lab / "rig.yaml", "--rig.delay", 0.17, "--json"]
+    for _ in range(4):
+        done = robofish(tmp_path, "calibrate", "robot", *options)
+        if not STARVED.search(done.stderr):
+            break
+    assert done.returncode == 0, done.stderr
+    assert last_json(done.stdout)["motor_delay"] == pytest.approx(0.17, abs=0.02)
+    assert RobotProfile.load(tmp_path / "robot.yaml").firmware_timeout <= 0.2
+    real = tmp_path / "real.yaml"
+    real.write_text((lab / "calibration.yaml").read_text().replace("virtual: true", ""))
+    given = {"calibration": real, "robot": str(tmp_path / "robot.yaml")}
+    with pytest.raises(UserError, match="robot: measured on the virtual rig"):
+        tank_graph(TankSettings.load(EXAMPLE, given))
+
+
+def test_a_person_is_led_through_the_calibration_of_a_camera_on_a_topic(bench):
+    camera = BottomCamera(Tank(), scale=0.5)
+    holder, publisher = BoardHolder(camera, seed=1), bench.publisher(topics.BOTTOM_IMAGE)
+    options = ["--only", "bottom", "--namespace", bench.namespace]
+    run = bench.robofish("calibrate", *options, stdin=subprocess.PIPE, bufsize=0)
+
+    def show(picture, done):
+        """Film one scene for some frames, and on until `done`."""
+        for count in range(2000):
+            if run.poll() is not None or (count > 3 and done()):
+                return
+            message = Image(header=header(time.time_ns()), encoding="mono8")
+            message.height, message.width, message.step = 512, 960, 960
+            message.data.frombytes(camera.noisy(picture).tobytes())
+            publisher.publish(message)
+            time.sleep(0.03)
+        pytest.fail("the calibration does not go on")
+
+    def prompts():
+        return run.output.count("press Enter")
+
+    show(camera.empty, prompts)
+    run.stdin.write(b"\n")
+    show(camera.empty, lambda: prompts() > 1)
+    assert "The board was not found" in run.output
+    for corner in range(4):
+        picture = holder.in_corner(corner, "")
+        show(picture, lambda corner=corner: prompts() > corner + 1)
+        run.stdin.write(b"\n")
+        show(picture, lambda corner=corner: any(bench.folder.glob(f"*/*/corner_{corner + 1}.png")))
+    for picture in itertools.cycle(holder.moving()):
+        if run.poll() is not None or any(bench.folder.glob("*/*/tilted_9.png")):
+            break
+        show(picture, lambda: True)
+    assert run.wait(60) == 0
+    assert np.median(errors_mm(bench.folder / "calibration.yaml", "bottom")) < 0.7
+
+
+def test_pictures_taken_by_hand_are_fitted_and_a_mix_up_is_named(lab, tmp_path, capsys):
+    folder = shutil.copytree(next(lab.glob("board_*")), tmp_path / "by hand") / "bottom"
+    for number, name in [(1, "Corner 1.PNG"), (2, "corner-3.png"), (3, "corner2.png")]:
+        (folder / f"corner_{number}.png").rename(folder / name)
+    out = tmp_path / "calibration.yaml"
+    command = ["calibrate", "--only", "bottom", "--pictures", str(folder.parent), "--out", str(out)]
+    assert main(command) == 1
+    assert "front left, front right, back right, back left" in capsys.readouterr().err
+    assert not out.exists()
+    (folder / "corner-3.png").rename(folder / "corner_2.png")
+    (folder / "corner2.png").rename(folder / "corner_3.png")
+    assert main(command) == 0
+    assert errors_mm(out, "bottom").max() < 2
+    assert main(command) == 1
+    assert "already exists" in capsys.readouterr().err
+
+
+def test_a_real_tank_is_refused_before_any_node_starts(lab):
+    with pytest.raises(UserError, match="calibration: none is given"):
+        tank_graph(TankSettings())
+    with pytest.raises(UserError, match="made on the virtual rig"):
+        tank_graph(TankSettings.load(lab / "rig.yaml"))
+
+
+def test_the_virtual_rig_never_opens_the_hardware_that_the_settings_name():
+    nodes = {node.name: node for node in tank_graph(TankSettings.load(EXAMPLE, {"virtual": True}))}
+    driver = nodes.pop("serial_driver").settings
+    assert driver.serial.port == str(nodes["virtual_rig"].settings.terminal)
+    assert nodes["robot_tracker"].settings.bottom.source is None
+    assert nodes["fish_tracker"].settings.top.topic == ""
+    assert set(driver.watched) == set(nodes)
+    assert all(node.settings.heartbeat for node in nodes.values())
+    assert not nodes["trial"].settings.start
