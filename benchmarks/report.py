@@ -21,7 +21,8 @@ READERS = {
     "rosbags": """
 from rosbags.highlevel import AnyReader
 with AnyReader([bag]) as reader:
-    for connection, _, data in reader.messages([c for c in reader.connections if c.topic in topics]):
+    wanted = [connection for connection in reader.connections if connection.topic in topics]
+    for connection, _, data in reader.messages(wanted):
         reader.deserialize(data, connection.msgtype)
 """,
     "mcap_ros2": """

@@ -92,7 +92,10 @@ class Storage:
             names = {number: name for number, name, kind in topics if self.wanted(name, kind)}
             batches: dict[int, list[bytes]] = {number: [] for number in names}
             marks = ",".join("?" * len(names))
-            query = f"SELECT topic_id, data FROM messages WHERE topic_id IN ({marks}) ORDER BY id"
+            query = (
+                f"SELECT topic_id, data FROM messages WHERE topic_id IN ({marks}) "
+                "AND typeof(data) = 'blob' ORDER BY id"
+            )
             try:
                 for number, data in database.execute(query, list(names)):
                     batches[number].append(data)

@@ -82,7 +82,9 @@ def _origin(settings: Mapping[str, Any]) -> str:
         return f"replayed from {settings['source']}"
     if "pose_rate" in settings:
         return "simulated"
-    return "simulated, on the virtual rig" if settings.get("virtual") else ""
+    if settings.get("virtual"):
+        return "simulated, on the virtual rig"
+    return "simulated, with the real robot" if settings.get("mixed") else ""
 
 
 def _calibration_error(text: Any) -> str:

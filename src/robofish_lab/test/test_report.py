@@ -1,0 +1,206 @@
+import csv
+import math
+import shutil
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bags import circling, event, expected_follow, write_bag, write_trial
+from robofish_core.common import Tank
+from robofish_core.errors import UserError
+from robofish_core.goal import Goal
+from robofish_core.tracks import Bodies, Tracks, read_tracks, write_tracks
+from robofish_lab.pages.table import write_csv
+from robofish_lab.report.build import write_report
+from robofish_lab.report.comparison import Comparison, Summary
+from robofish_lab.report.scores import Scored
+from robofish_lab.report.signals import Signals
+from robofish_lab.report.trials import Trial, split_trials
+
+
+def scored(path):
+    return Scored(Trial(path, read_tracks(path)))
+
+
+def along_x(fish, robot=None, rate=10):
+    """Tracks of bodies at these x, on the line y = 0."""
+
+    def bodies(xs):
+        xs = np.reshape(xs, (len(fish), -1))
+        return Bodies.from_columns("abcdef"[: xs.shape[1]], xs[..., None] * [1, 0, 0])
+
+    robots = Bodies.none(len(fish)) if robot is None else bodies(robot)
+    return Tracks(np.arange(len(fish)) / rate, bodies(fish), robots, (10, 10), "test")
+
+
+def test_a_trial_is_scored_over_its_leading_phase(tmp_path):
+    row = scored(write_trial(tmp_path / "trial", "G1", "escort")).row
+    assert (row["duration_s"], row["recorded_s"], row["swaps"]) == (10, 12, 1)
+    assert row["follow_cm_s"] == pytest.approx(expected_follow(0.1))
+    assert row["distance_cm"] == pytest.approx(60 * math.sin(0.2))
+    assert row["fish_speed_cm_s"] == pytest.approx(10, abs=0.01)
+    assert (row["bouts"], row["gaps"], row["leader"], row["included"]) == (1, 0, "escort", True)
+
+
+@pytest.mark.parametrize("suffix", [".hdf5", ".csv"])
+def test_an_export_is_scored_as_its_recording_is(tmp_path, suffix):
+    bag = write_trial(tmp_path / "trial", "G1", "escort")
+    write_tracks(read_tracks(bag), tmp_path / f"out{suffix}")
+    row, expected = scored(tmp_path / f"out{suffix}").row, scored(bag).row
+    for name, value in (expected | {"source": row["source"]}).items():
+        assert row[name] == (
+            pytest.approx(value, 1e-4, nan_ok=True) if isinstance(value, float) else value
+        )
+
+
+def test_neither_a_gap_nor_a_jump_counts_as_movement(tmp_path):
+    fish = np.arange(101) * 0.005
+    fish[20:40] = np.nan
+    fish[40:] += 0.3
+    fish[70:] += 0.3
+    row = Scored(Trial(tmp_path, along_x(fish, np.full(101, 4.0)))).row
+    assert (row["follow_cm_s"], row["fish_speed_cm_s"]) == pytest.approx((5, 5))
+    assert (row["gaps"], row["long_gaps"], row["longest_gap_s"]) == pytest.approx((2, 1, 2.1))
+    assert row["tracked_percent"] == pytest.approx(78)
+
+
+def test_follow_is_the_mean_over_the_fish_that_were_seen():
+    fish = np.arange(5)[:, None] * [0.01, -0.03]
+    fish[3:, 1] = np.nan
+    assert Signals(along_x(fish, np.ones(5))).follow == pytest.approx([-0.1, -0.1, 0.1, 0.1])
+
+
+def test_shifting_the_robot_leaves_only_what_needs_no_response():
+    walk = np.repeat(np.random.default_rng(0).choice([-0.01, 0.01], 2000), 3)
+    fish = np.append(0, walk.cumsum())
+    leading = Signals(along_x(fish, np.append(np.sign(walk) * 4, 0)))
+    assert leading.mean(leading.follow) == pytest.approx(0.1)
+    assert abs(leading.mean(leading.chance_follow)) < 0.005
+    still = Signals(along_x(np.arange(100) * 0.01, np.full(100, 4.0)))
+    assert still.mean(still.chance_follow) == pytest.approx(0.1)
+
+
+def test_a_bout_needs_speed_nearness_and_time():
+    speeds = np.repeat([0, 4, 0, 4, 0, 4, 0], [30, 50, 30, 10, 30, 50, 30]) * 1.01e-3
+    fish = np.append(0, speeds.cumsum())
+    apart = np.where(np.arange(len(fish)) < 135, 0.1, 0.5)
+    assert Signals(along_x(fish, fish + apart)).bouts == pytest.approx(np.array([[3, 8]]), abs=0.11)
+
+
+def test_goals_in_plain_tracks_are_those_of_the_goal_rule_run_frame_by_frame():
+    swing = 0.48 * np.cos(np.arange(600) / 20)
+    poses = swing[:, None, None] + np.random.default_rng(0).normal(0, 0.05, (600, 2, 3))
+    poses[100:130, 0] = np.nan
+    fish = Bodies.from_columns("ab", poses)
+    tracks = Tracks(np.arange(600) / 10, fish, Bodies.none(600), (1, 1), "test")
+    goal = Goal(Tank(), 1, 0)
+    goal.side[:] = -1
+    expected = [n / 10 for n in range(600) if goal.update(poses[None, n], fish.seen[None, n])[0]]
+    assert len(expected) == 9 and Signals(tracks).goal_times().tolist() == expected
+
+
+def test_without_a_robot_the_nearest_neighbour_takes_its_place(tmp_path):
+    row = Scored(Trial(tmp_path, along_x(np.tile([0, 0.1, 0.4], (9, 1))))).row
+    assert row["neighbor_distance_cm"] == pytest.approx((10 + 10 + 30) / 3)
+    assert math.isnan(row["follow_cm_s"]) and row["included"]
+
+
+def test_a_bag_that_ran_through_two_trials_gives_two(tmp_path):
+    messages = [*circling(12)]
+    for start, subject, outcome in ((1, "A", "completed"), (6, "B", "aborted")):
+        messages.append(event(start, "trial_start", subject=subject))
+        messages.append(event(start + 1, "phase", phase="leading"))
+        messages.append(event(start + 4, "trial_end", outcome=outcome))
+    bag = write_bag(tmp_path / "bag", messages)
+    rows = [Scored(trial).row for trial in split_trials(bag, read_tracks(bag))]
+    found = [(row["subject"], row["duration_s"], row["exclusion"]) for row in rows]
+    assert found == [("A", 3, ""), ("B", 3, "aborted")]
+
+
+def test_a_study_compares_animals_and_shows_what_it_excludes(tmp_path):
+    trials = [
+        ("A", "control", 0.02),
+        ("a ", "Control", 0.04),
+        ("B", "control", 0.05),
+        ("C", "robot", 0.1),
+        ("D", "robot", 0.14),
+        ("E", "robot", 0.5, "faulted"),
+        ("F", "robot", 0.5, "not_emerged"),
+    ]
+    for number, trial in enumerate(trials):
+        write_trial(tmp_path / "study" / str(number), *trial)
+    write_bag(tmp_path / "study/cut", circling(3), {"treatment": "robot"}, close=False)
+    (tmp_path / "study/shopping.csv").write_text("flakes,2\n")
+    sources = [tmp_path / "study", tmp_path / "study/0"]
+    result = write_report(sources, tmp_path / "report.html")
+
+    a_first, a_second, b, c, d = (expected_follow(trial[2]) for trial in trials[:5])
+    control = result["treatments"]["control"]["follow_cm_s"]
+    assert control["animals"] == 2
+    assert control["mean"] == pytest.approx(((a_first + a_second) / 2 + b) / 2)
+    welch = stats.ttest_ind([c, d], [(a_first + a_second) / 2, b], equal_var=False)
+    difference = result["differences"][0]["follow_cm_s"]
+    assert (difference["low"], difference["high"]) == pytest.approx(welch.confidence_interval())
+    excluded = {"faulted": 1, "not emerged": 1, "cut off": 1}
+    assert result["treatments"]["robot"]["exclusions"] == excluded
+    page = (tmp_path / "report.html").read_text()
+    assert "1 not emerged" in page and "shopping.csv: neither" in page
+    with (tmp_path / "report.csv").open() as file:
+        assert [row["included"] for row in csv.DictReader(file)] == ["True"] * 5 + ["False"] * 3
+
+
+def test_animals_that_had_both_treatments_are_paired(tmp_path):
+    speeds = {"A": (0.02, 0.03), "B": (0.1, 0.12), "C": (0.2, 0.21)}
+    trials = [
+        Summary.of(scored(write_trial(tmp_path / f"{animal}{name}", animal, name, speed)))
+        for animal, pair in speeds.items()
+        for name, speed in zip("xy", pair, strict=True)
+    ]
+    estimate = Comparison(trials).contrasts[0].estimate("follow_cm_s")
+    x, y = expected_follow(np.array(list(speeds.values()))).T
+    assert (estimate.low, estimate.high) == pytest.approx(
+        stats.ttest_rel(y, x).confidence_interval()
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["time,id,x,y\n0,0,0.1,0.1\n", "time,id,x,y\n0,0,,\n1,0,,\n", "time,id,x,y\n0,0,9,9\n.1,0,9,8"],
+)
+def test_tracks_with_next_to_nothing_in_them_still_give_a_page(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    shutil.copy(tmp_path / "a.csv", tmp_path / "b.csv")
+    assert write_report([tmp_path / "a.csv"], tmp_path / "a.html")["follow_cm_s"] is None
+    assert (tmp_path / "a.csv").read_text() == text
+    assert write_report([tmp_path], tmp_path / "both.html")["trials"] == 2
+
+
+def test_a_report_overwrites_nothing_and_a_bad_source_leaves_nothing(tmp_path):
+    trials = [write_trial(tmp_path / name, name, "") for name in "AB"]
+    (tmp_path / "kept.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"kept\.csv: already exists"):
+        write_report(trials, tmp_path / "kept.html")
+    with pytest.raises(UserError, match="missing: no such file"):
+        write_report([trials[0], tmp_path / "missing"], tmp_path / "new.html")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["A", "B", "kept.csv"]
+
+
+def test_a_table_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
+    write_csv(tmp_path / "t.csv", [{"a": "=1+1", "b": -0.5}, {"a": "ü;=2", "b": math.nan, "c": 1}])
+    expected = '\ufeff"a","b","c"\n"\'=1+1",-0.5,""\n"ü;=2","",1\n'
+    assert (tmp_path / "t.csv").read_text() == expected
+
+
+@pytest.mark.parametrize(("trial", "follow"), [("Q12I", 5.35), ("Q15A", 8.71)])
+def test_follow_over_the_valid_time_of_the_labs_logs(data, trial, follow):
+    row = scored(next((data / "tracks/robotracker").glob(f"{trial}*"))).row
+    assert row["follow_cm_s"] == pytest.approx(follow, abs=0.005)
+    assert row["follow_shifted_cm_s"] == pytest.approx(0.3, abs=0.2)
+
+
+def test_every_real_track_file_is_reported_and_files_of_one_video_are_one_pair(data, tmp_path):
+    result = write_report([data / "tracks"], tmp_path / "report.html")
+    assert (result["trials"], result["excluded"], result["unread"]) == (40, 0, [])
+    assert result["treatments"]["pairs_v0"]["animals"] == 10
+    assert result["animals"] == 13
