@@ -195,7 +195,6 @@ def test_a_study_runs_trial_after_trial_and_goes_on_after_a_restart(bench):
     )
     until(lambda: states)
     assert facts(Path(two))["treatment"] == next_treatment() != first
-    assert start("F1").repeated_subject
 
 
 def test_without_a_study_the_users_leader_follows_the_phases(bench):

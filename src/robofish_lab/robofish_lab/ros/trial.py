@@ -244,7 +244,7 @@ class TrialNode(Node[TrialSettings]):
                 await self._ask(self._record, trial=json.dumps(trial.result()))
             except UserError as error:
                 self._failure = self._problem = str(error)
-                self._outcome = FAULTED
+                self._count(plan, FAULTED)
         await self._waiter.until(lambda: not self._base.armed, SILENCE_SECONDS)
         self._busy, self._closing, self._plan = False, False, None
         self._publish_state()
@@ -274,11 +274,15 @@ class TrialNode(Node[TrialSettings]):
     def _report_end(self, trial: Trial, plan: Plan) -> None:
         self.simulated_time = round(trial.ended * 1e9)
         self.event("trial_end", **trial.result())
-        self._protocol.count(plan, trial.outcome)
-        self._trial, self._outcome, self._form = None, trial.outcome, self._protocol.form()
+        self._trial = None
+        self._count(plan, trial.outcome)
         ending = ": ".join(filter(None, [trial.outcome.replace("_", " "), trial.reason]))
         self._problem = f"The trial {ending}" if trial.outcome == FAULTED else ""
         self.get_logger().info(f"Trial {ending}")
+
+    def _count(self, plan: Plan, outcome: str) -> None:
+        self._protocol.count(plan, outcome)
+        self._outcome, self._form = outcome, self._protocol.form()
 
     async def _swap_in(self, plan: Plan, phase: str) -> None:
         name = await self._ask(self._swap, policy=plan.leaders[phase], by_trial=True)

@@ -55,7 +55,7 @@ class Protocol:
     def __init__(self, settings: TrialSettings) -> None:
         self.settings = settings
         self.study = Study.load(settings.study) if settings.study else None
-        self.trials = 0
+        self._counted: set[str] = set()
         self._history: dict[str, Facts] = {}
         self._remembered: dict[str, Facts] = {}
         self._leaders: dict[str, tuple[str, str]] = {}
@@ -76,6 +76,10 @@ class Protocol:
         )
         if self.study and settings.treatment:
             self._treatment(self.study, settings.treatment)
+
+    @property
+    def trials(self) -> int:
+        return len(self._counted)
 
     def all_phases(self) -> list[Phases]:
         if not self.study:
@@ -114,8 +118,8 @@ class Protocol:
         return Plan(phases, leaders, leader_name, folder_name(started, request.subject), facts)
 
     def count(self, plan: Plan, outcome: str) -> None:
-        """Note a trial for which the robot was armed."""
-        self.trials += 1
+        """Note, or correct, the outcome of a trial for which the robot was armed."""
+        self._counted.add(plan.facts["id"])
         self._history[plan.facts["id"]] = facts = plan.facts | {"outcome": outcome}
         if not self.settings.record:
             self._remembered[facts["id"]] = facts
@@ -148,7 +152,7 @@ class Protocol:
             if not request.repeat and subject_key(earlier["subject"]) == key:
                 raise RepeatedSubject(
                     f"subject: {earlier['subject']!r} was already tested, at {earlier['started']} "
-                    f"({earlier.get('outcome', 'cut off')}); to test it again, confirm it in the console"
+                    f"({earlier.get('outcome', 'cut off')}); confirm a repeat in the console"
                 )
         return facts
 
