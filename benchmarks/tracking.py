@@ -29,13 +29,15 @@ AREAS = (40, 3000)
 Counter = Callable[[Frame], int]
 
 
-def rendered(fish: int) -> Iterator[Frame]:
+def rendered(shoals: int, members: int) -> Iterator[Frame]:
     camera = TopCamera(Tank())
-    school = make_school(SchoolSettings(fish=fish), 1, 0)
+    school = make_school(SchoolSettings(fish=members), shoals, 0)
+    for _ in range(300):  # They start in the corners.
+        school.advance(None, 0.1)
     for index in range(FRAMES):
         school.advance(None, 1 / 30)
         light = 0.9 if index // 60 % 2 else 1.0
-        image = cv2.convertScaleAbs(camera.render(school.poses[0]), alpha=light)
+        image = cv2.convertScaleAbs(camera.render(school.poses), alpha=light)
         yield Frame(image, round(index * 1e9 / 30))
 
 
@@ -72,16 +74,17 @@ def timed(counter: Counter, frames: Iterator[Frame], limit: int) -> Array:
 
 def main() -> None:
     cv2.setNumThreads(1)
-    cases = [
-        (f"{fish} rendered fish", fish, 115, lambda f=fish: rendered(f)) for fish in (1, 8, 50)
+    cases: list[tuple[str, int, int, Callable[[], Iterator[Frame]]]] = [
+        ("1 fish", 1, 115, lambda: rendered(1, 1)),
+        ("8 fish in a shoal", 8, 115, lambda: rendered(1, 8)),
+        ("50 fish in 10 shoals", 50, 115, lambda: rendered(10, 5)),
+        ("50 fish in one heap", 50, 115, lambda: rendered(1, 50)),
     ]
     if data := os.environ.get("ROBOFISH_DATA"):
         real = list(open_source(CameraSettings(source=Path(data) / "video/guppies8/frames")))
         copies = lambda: (Frame(frame.image.copy(), frame.stamp) for frame in real)  # noqa: E731
         cases.append(("8 real guppies", 8, 70, copies))
-    print(
-        "| Footage | Method | Median, ms | p99, ms | Median over ours | Frames with the right count |"
-    )
+    print("| Footage | Method | Median, ms | p99, ms | Median over ours | Right count |")
     print("|---|---|---:|---:|---:|---:|")
     for footage, fish, level, frames in cases:
         methods = [

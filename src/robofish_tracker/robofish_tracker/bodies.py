@@ -149,7 +149,7 @@ def join_pieces(bodies: list[Body], animal: Shape, outline: float) -> list[Body]
             distances = np.abs(places[:index] - places[index])
             if distances[nearest := int(distances.argmin())] < 0.8 * animal.length:
                 both = _union(bodies[nearest], piece, outline)
-                if both.length < 1.7 * animal.length and both.width < 1.6 * animal.width:
+                if both.length < 2 * animal.length and both.width < 1.6 * animal.width:
                     bodies[nearest] = both
                     del bodies[index]
     return bodies

@@ -11,16 +11,14 @@ from robofish_core.arrays import Array
 from robofish_tracker.background import Background, Box
 from robofish_tracker.bodies import Body, Shape, join_pieces
 from robofish_tracker.fish_settings import Hints
+from robofish_tracker.lookout import Lookout
 from robofish_tracker.roster import EXPIRY, Robot, Roster
-from robofish_tracker.sampling import compare_light, power_of_two, sample
 from robofish_tracker.sources import Frame
 from robofish_tracker.spots import Expectation
-from robofish_tracker.survey import Sighting, survey
+from robofish_tracker.survey import Sighting
 from robofish_tracker.tracks import PREDICTED
 
 SMALLEST_FRAME = 16
-LONGEST_PAUSE = 256
-"""The most frames between two surveys, while something moves that is not tracked."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,7 @@ class FishTracker:
         self._roster: Roster | None = None
         self._lit_at = 0.0
         self._uncovered: list[tuple[float, float]] = []
-        self._surveyed: Array | None = None
-        self._surveyed_places: list[tuple[float, float]] = []
-        self._survey_due, self._survey_pause = 0, 1
+        self._lookout: Lookout | None = None
 
     @property
     def body_length(self) -> float | None:
@@ -71,11 +67,12 @@ class FishTracker:
     def update(self, frame: Frame, robot: Robot | None = None) -> Tracked:
         """Track the next frame. The body that rides on `robot` is no fish."""
         image = np.ascontiguousarray(frame.image)
-        if not self._frames:
+        if self._lookout is None:
             self._start, self._allowed = frame.stamp, self._draw_allowed(image)
+            self._lookout = Lookout(self._expected, self._allowed)
         now = (frame.stamp - self._start) / 1e9
-        if self._frames >= self._survey_due and min(image.shape) >= SMALLEST_FRAME:
-            self._reconsider(image, now)
+        if self._lookout.due() and min(image.shape) >= SMALLEST_FRAME:
+            self._reconsider(self._lookout, image, now, robot)
         self._frames += 1
         background, roster = self._background, self._roster
         if background is None or roster is None:
@@ -92,8 +89,7 @@ class FishTracker:
             ]
             background.refresh(image, [(t.x, t.y, t.shape.length) for t in kept])
         elif now - self._lit_at > EXPIRY:
-            self._background = self._roster = self._surveyed = None
-            self._survey_due, self._survey_pause = 0, 1
+            self._background = self._roster = self._lookout = None
 
         replica = None
         if robot and (track := roster.replica):
@@ -119,65 +115,14 @@ class FishTracker:
             cv2.fillPoly(allowed, [np.round(polygon).astype(np.int32)], (0,))
         return allowed
 
-    def _reconsider(self, image: Array, now: float) -> None:
-        """Survey the first frame, and later ones in which something moves that is not tracked."""
-        roster = self._roster
-        fish = roster.fish if roster else []
+    def _reconsider(self, lookout: Lookout, image: Array, now: float, robot: Robot | None) -> None:
+        fish = self._roster.fish if self._roster else []
         swimming = sum(track.range > 1 and track.state != PREDICTED for track in fish)
-        self._survey_due = self._frames + (8 if roster else 1)
-        # Against a patterned floor, an animal shows whole only once it has left its first place.
-        partial = bool(self._background and self._background.sighting.camouflaged)
-        partial &= self._survey_pause < LONGEST_PAUSE
-        earlier = None
-        if self._surveyed is not None:
-            if 2 * swimming > self._count and not partial:
-                return
-            gain, changed = self._change(image)
-            relit = roster is None and not 0.7 < gain < 1.4
-            if not (changed or partial or relit):
-                return
-            earlier = None if relit else cv2.convertScaleAbs(self._surveyed, alpha=gain)
-        sighting = survey(image, earlier, self._allowed, self._expected)
-        if sighting and (roster is None or self._contradicts(sighting, swimming, partial)):
-            self._adopt(sighting, image, earlier, now)
-        # A survey takes as long as many frames, so those that change nothing become rare.
-        shortest, longest = (8, LONGEST_PAUSE) if self._roster else (1, 32)
-        pause = min(max(self._survey_pause, shortest), longest)
-        self._survey_due, self._survey_pause = self._frames + pause, 2 * pause
-        if not (sighting and sighting.camouflaged and pause < LONGEST_PAUSE):
-            self._surveyed = image.copy()
-            self._surveyed_places = self._places() + self._uncovered
+        known = self._background.sighting if self._background else None
+        if found := lookout.look(image, known, [(t.x, t.y) for t in fish], swimming, robot):
+            self._adopt(*found, image, now)
 
-    def _places(self) -> list[tuple[float, float]]:
-        tracks = self._roster.tracks if self._roster else []
-        return [(track.x, track.y) for track in tracks if track.id is not None]
-
-    def _change(self, image: Array) -> tuple[float, bool]:
-        """The light's gain since the last survey, and whether anything but the fish has changed."""
-        stride = power_of_two(min(max(image.shape) / 240, min(image.shape) / 8, 8))
-        now, then = sample(image, stride), sample(self._surveyed, stride)
-        gain, noise = compare_light(
-            *(part.ravel()[:: part.size // 500 | 1] for part in (now, then))
-        )
-        change = cv2.absdiff(now, cv2.convertScaleAbs(then, alpha=gain))
-        if self._allowed is not None:
-            change &= sample(self._allowed, stride)
-        radius = round(1.5 * (self.body_length or 0) / stride)
-        for x, y in self._places() + self._surveyed_places:
-            cv2.circle(change, (round(x / stride), round(y / stride)), radius, (0,), cv2.FILLED)
-        return gain, np.count_nonzero(change > max(10, 5.5 * noise)) >= 2
-
-    def _contradicts(self, sighting: Sighting, swimming: int, partial: bool) -> bool:
-        assert self._background is not None
-        known = self._background.sighting
-        size = sighting.length / known.length
-        contrast = sighting.contrast / sighting.floor * known.floor / known.contrast
-        if partial and sighting.moving and size > 1.2:
-            return True
-        same = sighting.light == known.light and 1 / 1.5 < size < 1.5 and 1 / 1.7 < contrast < 1.7
-        return not same and sighting.moving > swimming
-
-    def _adopt(self, sighting: Sighting, image: Array, earlier: Array | None, now: float) -> None:
+    def _adopt(self, sighting: Sighting, earlier: Array | None, image: Array, now: float) -> None:
         """Start afresh, with a floor from which the animals have been taken out."""
         floor = image
         if earlier is not None:
@@ -185,7 +130,7 @@ class FishTracker:
         background = Background(floor, self._allowed, sighting, self._count)
         whole = 0, 0, image.shape[1], image.shape[0]
         still, plain = background.still_bodies(image, whole)
-        places = [(spot.body.x, spot.body.y) for spot in sighting.spots]
+        places = sighting.places
         bodies = background.bodies(image, places) if sighting.camouflaged else still
         if not (models := _heaviest(bodies, places, sighting.length / 2)):
             return

@@ -39,10 +39,10 @@ class LiveFeed:
             return ""
         return self._problem or "no frames arrive"
 
-    def put(self, frame: Frame, missed: int = 0) -> None:
+    def put(self, frame: Frame) -> None:
         with self._arrived:
             self.received += 1
-            self.dropped += missed + (self._newest is not None)
+            self.dropped += self._newest is not None
             self._newest = frame
             self._arrived.notify()
 

@@ -29,6 +29,8 @@ from robofish_tracker.video_writer import VideoWriter
 
 FORMAT = 1
 COLUMNS = "frame,time,id,x,y,heading,state"
+SAME_TIME = 10**6
+"""Stamps this many nanoseconds apart differ only by rounding."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def track_source(
                     resolution, start = frame.resolution, frame.stamp
                 _check_size(frame, rig.camera.resolution if rig else resolution, source, rig)
                 if in_tank:
-                    while robot and robot[0][0] <= frame.stamp:
+                    while robot and robot[0][0] <= frame.stamp + SAME_TIME:
                         in_tank.see_robot(*robot.popleft())
                 tracked = (in_tank or tracker).update(frame)
                 result = in_tank.to_tank(tracked) if in_tank else tracked

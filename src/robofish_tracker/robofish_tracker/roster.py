@@ -88,21 +88,21 @@ class Roster:
         surplus = (body.mass - sum(track.shape.mass for track in tracks)) / animal.mass
         largest = max([animal.mass] + [track.shape.mass for track in tracks])
         extra = max(int(surplus * animal.mass / largest + 0.4), 0)
-        if len(tracks) + extra > self.count + 2 + self.count // 4:
-            return  # More than all the animals together: a hand or a net.
         if len(tracks) < 2 and (not extra or body.is_one(animal)):
             if tracks:
                 self._see(tracks[0], body, MEASURED, now)
             else:
                 self._propose(body, MEASURED, now)
             return
-        if extra and body.thickness() > 2.3 * animal.width:
-            if not tracks:
-                return
-            extra = 0
-            if len(tracks) == 1:
-                tracks[0].sightings = 0
-                return  # Under a finger.
+        if len(tracks) + extra > self.count + 2 + self.count // 4 and len(tracks) < 3:
+            return  # More than all the animals together: a hand or a net.
+        if extra and len(tracks) < 3 and body.thickness() > 2.3 * animal.width:
+            for track in tracks:
+                track.sightings = 0
+            if self._proof > 1:
+                return  # A finger, and perhaps a fish under it.
+        if len(tracks) > 1:
+            extra = min(extra, 2, len(self._free) + 1)
         if not tracks and extra == 1:
             self._propose(body, MEASURED, now)
             return

@@ -152,7 +152,8 @@ class Video(Source):
         if comment.startswith("robofish video") and not comment.startswith(START_TAG):
             raise UserError(f"{path}: written by a newer version of RoboFish")
         start = comment.removeprefix(START_TAG)
-        self._start = int(start) if start != comment and start.isdigit() else 0
+        self.start = int(start) if start != comment and start.isdigit() else 0
+        """The first frame's capture time if it is a trial's video, and otherwise 0."""
 
     def __iter__(self) -> Iterator[Frame]:
         import av
@@ -180,7 +181,7 @@ class Video(Source):
                         last = stamp - first
                     else:
                         last += round(1e9 / self.rate)
-                    yield Frame(np.ascontiguousarray(upright), self._start + last)
+                    yield Frame(np.ascontiguousarray(upright), self.start + last)
         if last is None:
             raise UserError(f"{self.path}: holds no frame that can be decoded")
 

@@ -40,13 +40,15 @@ def split(
 
     parts = []
     step, places = body.step, x + 1j * y
+    thin = (weights < 0.2 * animal.peak) * animal.length
     for share, (mass, px, py, axis, along, across) in zip(shares * weights, moments, strict=True):
         along, across = along + step**2 / 12, across + step**2 / 12
         offsets = (places - complex(px, py)) * cmath.rect(1, -axis)
         ahead = offsets.real
         taper = -float((share * ahead) @ (ahead * ahead)) / mass / along**1.5
-        # A part's centre can fall into the water between the fish.
-        if abs(offsets[nearest := np.abs(offsets).argmin()]) > 0.71 * step:
+        # A part's centre can fall on a thin tail, or into the water between the fish.
+        distances = np.abs(offsets) + thin
+        if distances[nearest := distances.argmin()] > 0.71 * step:
             px, py = float(x[nearest]), float(y[nearest])
         size = mass * step**2, SPAN * math.sqrt(along), SPAN * math.sqrt(across), body.peak
         pose = body.x + px, body.y + py, axis, taper

@@ -55,6 +55,7 @@ def find_spots(
     if allowed is not None:
         contrast &= allowed[: now.shape[0], : now.shape[1]]
     darkened = np.zeros_like(now) if then is None else cv2.subtract(then, now)
+    stirred = darkened if then is None else cv2.dilate(cv2.absdiff(then, now), KERNEL[:5, :5])
     fresh = cv2.min(contrast, darkened)
     [grain] = _quantiles(contrast[::4, ::4], 0.5)
     visited = np.zeros_like(now)
@@ -65,7 +66,8 @@ def find_spots(
             seed = column - left, row - top
             # The gap between two dark fish is lighter than they are, but not than the floor.
             [floor] = _quantiles(now[window], 0.7)
-            own = cv2.min(contrast[window], cv2.subtract(~now[window], (255 - floor,)))
+            darker = cv2.subtract(~now[window], (255 - floor,))
+            own = cv2.min(contrast[window], darker)
             views = [own]
             if seeds is fresh and grain > fresh[row, column] / 10:
                 views.append(fresh[window])
@@ -76,13 +78,18 @@ def find_spots(
                 new, whole = (cv2.mean(part, body.patch)[0] for part in (fresh[window], view))
                 moved = new > 0.3 * whole
                 score = _score(body, clarity, moved, expected)
-                if not score or _reaches_in(body, now.shape):
+                camouflaged = view is not own
+                if not score or _reaches_in(body, now.shape, camouflaged):
                     continue
                 # A finger is part of a larger change, and a glint on a rim of a longer line.
-                faint = _quantiles(view, 0.5)[0] + body.peak * max(0.12, 2 / clarity)
-                around = darkened[window] > body.peak / 2 if moved else view > faint
-                if _growth(body.patch, around) < (2.5 if moved else 2.3):
-                    camouflaged = view is not own
+                if moved:
+                    around = darkened[window] > body.peak / 2
+                else:
+                    faint = _quantiles(view, 0.5)[0] + body.peak * max(0.12, 2 / clarity)
+                    around = (view > faint) | (stirred[window] > body.peak / 2)
+                if _is_large(body, now.shape):
+                    around |= darker > body.peak / 2
+                if _growth(body.patch, around) < 2.4:
                     score *= 20 if moved and not camouflaged else 1
                     yield Spot(body, light, floor, moved, camouflaged, score)
                     break
@@ -132,7 +139,7 @@ def _leaves_window(edges: tuple[int, int, int, int], seed: tuple[int, int]) -> b
     return any(abs(edge - seed[index % 2]) >= RADIUS for index, edge in enumerate(edges))
 
 
-def _reaches_in(body: Body, shape: tuple[int, ...]) -> bool:
+def _reaches_in(body: Body, shape: tuple[int, ...], camouflaged: bool) -> bool:
     """Whether the frame's edge cuts it, or it is a lump too large for an animal."""
     patch = body.patch
     top, left = body.top // body.step, body.left // body.step
@@ -143,7 +150,12 @@ def _reaches_in(body: Body, shape: tuple[int, ...]) -> bool:
         (left + patch.shape[1] == shape[1], patch[:, -1]),
     )
     cut = any(at_edge and rim.max() > 0.3 * patch.max() for at_edge, rim in rims)
-    return cut or min(shape) * body.step / 6 < body.length < 2.2 * body.width
+    shapeless = camouflaged or body.length < 2.2 * body.width
+    return cut or (shapeless and _is_large(body, shape))
+
+
+def _is_large(body: Body, shape: tuple[int, ...]) -> bool:
+    return body.length > min(shape) * body.step / 5
 
 
 def _growth(patch: Array, around: Array) -> float:
@@ -157,7 +169,7 @@ def _score(body: Body, clarity: float, moved: bool, expected: Expectation) -> fl
     slimness = body.length / body.width
     shortest = SHORTEST if body.step == 1 and (moved or expected.lengths[0]) else LENGTHS[0]
     # Stains and scratches are common, so what lies still must be strong, or faint on a clean floor.
-    faintest = FAINTEST if moved else 14 if clarity >= 12 else 45
+    faintest = FAINTEST if moved else 14 if clarity >= 16 else 50
     given = expected.contrast
     low, high = (given / 1.6, given * 1.6) if given else (faintest, math.inf)
     if not (

@@ -6,12 +6,13 @@ animals are the group of similar spots that counts most.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import cv2
 
 from robofish_core.arrays import Array
+from robofish_tracker.roster import Robot
 from robofish_tracker.sampling import shrink
 from robofish_tracker.spots import LENGTHS, SHORTEST, Expectation, Spot, find_spots
 
@@ -25,6 +26,10 @@ class Sighting:
     floor: float
 
     @property
+    def places(self) -> list[tuple[float, float]]:
+        return [(spot.body.x, spot.body.y) for spot in self.spots]
+
+    @property
     def moving(self) -> int:
         return sum(spot.moved for spot in self.spots)
 
@@ -34,7 +39,11 @@ class Sighting:
 
 
 def survey(
-    image: Array, earlier: Array | None, allowed: Array | None, expected: Expectation
+    image: Array,
+    earlier: Array | None,
+    allowed: Array | None,
+    expected: Expectation,
+    robot: Robot | None,
 ) -> Sighting | None:
     """`earlier` is a frame in the same light, and `allowed` is zero where no animal can be."""
     spots: list[Spot] = []
@@ -49,6 +58,14 @@ def survey(
                 spots += find_spots(now, then, inside, step, light, expected)
         image, earlier = (x if x is None else shrink(x, 2) for x in (image, earlier))
         step *= 2
+    for index, spot in enumerate(spots):
+        # The replica stands for the fish only until one of them is seen to move.
+        if (
+            robot
+            and spot.moved
+            and math.dist((spot.body.x, spot.body.y), robot.pose[:2]) < robot.radius
+        ):
+            spots[index] = replace(spot, moved=False, score=spot.score / 40)
     groups = [_group(spot, spots, expected.count) for spot in _best(spots, 30)]
     if not groups:
         return None

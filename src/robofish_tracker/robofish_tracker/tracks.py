@@ -112,19 +112,32 @@ def match(tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape) -> dic
     pairs = _pairs(tracks, bodies, animal)
     claimed = {column for _, column, distance in pairs if distance < NEAR}
     content = {row for row, _, distance in pairs if distance < NEAR and tracks[row].had_room}
-    seats: dict[tuple[int, int], int] = {}
-    entries = []
+    suitors: dict[int, list[tuple[int, float, float]]] = {}
     for row, column, distance in pairs:
-        if distance > 2 * NEAR and row in content and column in claimed:
-            continue
-        for seat, cost in enumerate(_costs(tracks[row], bodies[column], distance, animal)):
-            entries.append((row, seats.setdefault((column, seat), len(seats)), cost))
-    costs = np.full((len(tracks), len(seats) + len(tracks)), _NEVER)
-    for row, seat, cost in entries:
-        costs[row, seat] = cost
+        if distance < 2 * NEAR or row not in content or column not in claimed:
+            cost = _cost(tracks[row], bodies[column], distance)
+            if cost < _NEVER:
+                suitors.setdefault(column, []).append((row, cost, distance))
+
+    # One column for each seat in a body, and one for each track to go without.
+    owners: list[int] = []
+    costs = np.full((len(tracks), sum(map(len, suitors.values())) + len(tracks)), _NEVER)
+    for column, offers in suitors.items():
+        for row, cost, _ in offers:
+            costs[row, len(owners)] = cost
+        owners.append(column)
+        if len(offers) > 1:
+            room = bodies[column].mass / animal.mass
+            further = range(1, min(int(room + 2.5), len(offers)))
+            squeezes = [min(max(ahead + 0.7 - room, 0.0), 0.7) for ahead in further]
+            surcharges = np.array([0.25 + 1.5 * squeeze for squeeze in squeezes])
+            for row, cost, distance in offers:
+                if distance < 1.2:
+                    costs[row, len(owners) : len(owners) + len(further)] = cost + surcharges
+            owners += [column] * len(further)
     for row, track in enumerate(tracks):
-        costs[row, len(seats) + row] = 1.0 if track.id is None else 1 + track.reach / animal.length
-    owners = [column for column, _ in seats]
+        without = 0.9 if track.id is None else 1 + track.reach / animal.length
+        costs[row, len(owners) + row] = without
     taken: dict[int, list[Track]] = {}
     for track, seat in zip(tracks, linear_sum_assignment(costs)[1].tolist(), strict=True):
         if seat < len(owners):
@@ -150,25 +163,18 @@ def _pairs(
     return list(zip(rows.tolist(), columns.tolist(), lengths.tolist(), strict=True))
 
 
-def _costs(track: Track, body: Body, distance: float, animal: Shape) -> list[float]:
-    """What it costs a track, in body lengths, to be the first in a body, the second, and so on."""
+def _cost(track: Track, body: Body, distance: float) -> float:
+    """What it costs a track, in body lengths, to be the first in a body."""
     own = track.shape
     mass, peak = body.mass / own.mass, body.peak / own.peak
     if mass < 0.15 or peak < 0.45:
-        return []
-    if distance > 1 or body.doubtful or not track.sightings:
+        return _NEVER
+    if distance > (NEAR if body.doubtful else 1) or not track.sightings:
         # Nothing vouches for this body but its looks.
-        group = 1.4 < mass < 6 and distance < 1.5 and not body.doubtful
+        group = mass > 1.4 and distance < 1.5 and not body.doubtful
         if peak < 0.75 or not (group or body.unlikeness(own) < 1):
-            return []
-    cost = distance + abs(math.log(peak)) - 0.5 * math.log(min(mass, 1.0))
-    if mass < 1.4:
-        cost += 0.3 * math.sin(body.axis - track.heading) ** 2
-    costs = [cost]
-    if distance < 1.2:
-        room = body.mass / animal.mass
-        for ahead in range(1, min(int(room + 2.5), 50)):
-            squeeze = min(max(ahead + 0.7 - room, 0.0), 0.7)
-            if track.id is not None or squeeze < 0.3:
-                costs.append(cost + 0.2 + 0.05 * ahead + 1.5 * squeeze)
-    return costs
+            return _NEVER
+    if mass > 1.4:
+        return distance
+    turned = math.sin(body.axis - track.heading) ** 2
+    return distance + abs(math.log(peak)) - 0.5 * math.log(min(mass, 1.0)) + 0.3 * turned

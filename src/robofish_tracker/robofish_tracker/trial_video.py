@@ -23,7 +23,7 @@ import numpy as np
 
 from robofish_tracker.sources import DEFAULT_RATE, TRIAL_VIDEO, Frame
 
-WAITING = 4
+WAITING = 8
 """The most frames that wait for the encoder. More are dropped."""
 SYNC_PERIOD = 0.5
 

@@ -67,6 +67,7 @@ def test_the_count_is_a_maximum():
 
 def hand(picture, reach):
     cv2.ellipse(picture, (reach - 200, 240), (110, 75), 0, 0, 360, 75, cv2.FILLED)
+    cv2.line(picture, (reach - 700, 260), (reach - 260, 240), 75, 110)
     for finger in range(5):
         tip = reach - 18 * abs(finger - 2), 150 + 45 * finger
         cv2.line(picture, (reach - 160, 200 + 20 * finger), tip, 75, 24)

@@ -3,13 +3,12 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
 import cv2
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from robofish_core.arrays import Array
@@ -30,8 +29,6 @@ STAND_BACK = 0.008
 class CameraNode(Node[N]):
     """A subclass implements `track`, and calls `open_camera` last in its constructor."""
 
-    executor_kind = SingleThreadedExecutor  # The faster one cannot pass a message's info.
-
     def open_camera(
         self,
         camera: CameraSettings,
@@ -44,7 +41,6 @@ class CameraNode(Node[N]):
         self.feed = LiveFeed(resolution)
         self._failure: Exception | None = None
         self._durations: deque[float] = deque(maxlen=300)
-        self._sequence: int | None = None
         self._narrow = EightBits()
         self._previews = self.publisher(preview, depth=1)
         self._preview_type = preview.type
@@ -84,19 +80,17 @@ class CameraNode(Node[N]):
         self._worker.join()
 
     def _subscribe(self, kind: Any, name: str) -> None:
-        # Best effort is the one choice that matches every camera driver's publisher.
-        qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+        # Best effort is the one choice that matches every camera driver's publisher. Frames
+        # queue here, so that it is the feed that drops and counts them.
+        qos = QoSProfile(depth=8, reliability=ReliabilityPolicy.BEST_EFFORT)
         try:
             self.create_subscription(kind, name, self._on_image, qos, raw=True)
         except InvalidTopicNameException:
             raise UserError(f"topic: {name!r} is not the name of a ROS topic") from None
 
-    def _on_image(self, serialized: bytes, info: Mapping[str, Any]) -> None:
-        sequence = info.get("publication_sequence_number")
-        missed = max(sequence - self._sequence - 1, 0) if sequence and self._sequence else 0
-        self._sequence = sequence
+    def _on_image(self, serialized: bytes) -> None:
         try:
-            self.feed.put(read_image(serialized, self._narrow), missed)
+            self.feed.put(read_image(serialized, self._narrow))
         except UserError as error:
             self.feed.report(str(error))
 

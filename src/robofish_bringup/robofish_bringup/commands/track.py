@@ -1,0 +1,94 @@
+"""Track fish in a video, a folder of frames, a trial's recording or a camera, and write a CSV.
+
+Positions are in metres if there is a calibration, and otherwise in pixels. A recording brings its
+own calibration, and its robot's poses leave the replica out.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robofish_core.errors import UserError
+from robofish_core.options import add_settings, given
+from robofish_tracker.camera_settings import CameraSettings
+from robofish_tracker.fish_settings import Hints, TrackSettings
+
+if TYPE_CHECKING:
+    from robofish_tracker.offline import Rig
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SOURCE", help="what to track")
+    parser.add_argument(
+        "--out", type=Path, default=Path("tracks.csv"), help="the CSV file (default: tracks.csv)"
+    )
+    parser.add_argument("--video", type=Path, metavar="FILE", help="also write an .mp4 overlay")
+    parser.add_argument("--json", action="store_true", help="end with a summary as one JSON line")
+    add_settings(parser, TrackSettings)
+
+
+def run(options: argparse.Namespace) -> int:
+    from robofish_tracker.offline import track_source
+    from robofish_tracker.sources import Video, open_source
+
+    values, camera = {}, CameraSettings()
+    if options.config:
+        from robofish_bringup.tank import TankSettings
+
+        tank = TankSettings.load(options.config)
+        camera = tank.top.part(CameraSettings)
+        values = tank.top.part(Hints).model_dump()
+        values |= {"animals": tank.fish, "calibration": tank.calibration, "rate": camera.rate}
+    values |= given(options)
+    if "animals" not in values:
+        raise UserError("--animals: say how many animals can be in view at most")
+    settings = TrackSettings.load(overrides=values)
+    rig = _rig(settings.calibration) if settings.calibration else None
+    camera = camera.part(CameraSettings, source=options.source.absolute(), rate=settings.rate)
+    source = open_source(camera, rig.camera.resolution if rig else None)
+    if isinstance(source, Video) and source.start:
+        rig = _recorded_rig(source.path.parent, rig)
+
+    summary = track_source(source, settings, options.out, options.video, rig)
+    if summary["damaged"]:
+        print(f"{source.path}: {summary['damaged']} damaged parts were skipped", file=sys.stderr)
+    if not summary["rows"]:
+        print("No animal was found. Try --body-length, --contrast or --polarity.", file=sys.stderr)
+    unit = "metres" if rig else "pixels"
+    sentence = (
+        f"{options.out}: {summary['frames']} frames in {unit}, "
+        f"{summary['all_found']:.1%} of them with all {settings.animals} in view"
+    )
+    print(json.dumps(summary) if options.json else sentence)
+    return 0 if summary["finished"] or source.live else 130
+
+
+def _rig(calibration: Path) -> "Rig":
+    from robofish_tracker.calibration import Calibration, load_camera
+    from robofish_tracker.offline import Rig
+
+    return Rig(load_camera(calibration, "top"), Calibration.load(calibration).tank)
+
+
+def _recorded_rig(folder: Path, rig: "Rig | None") -> "Rig | None":
+    """The rig with what a trial's recording knows: its calibration, and where the robot was."""
+    from dataclasses import replace
+
+    from robofish_core.tracks import read_tracks
+
+    if not any(folder.glob("*.mcap")):
+        print(f"{folder}: holds no recording, so a replica counts as a fish", file=sys.stderr)
+        return rig
+    tracks = read_tracks(folder)
+    if rig is None and (recorded := tracks.facts.get("calibration")):
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, "recorded calibration.yaml")
+            path.write_text(recorded["text"], encoding="utf-8")
+            rig = _rig(path)
+    if rig is None or not tracks.robots.count:
+        return rig
+    stamps = ((tracks.start + tracks.time) * 1e9).astype("int64").tolist()
+    return replace(rig, robot=zip(stamps, tracks.robots.poses[:, 0], strict=True))

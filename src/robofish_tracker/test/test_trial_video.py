@@ -1,0 +1,101 @@
+import os
+import resource
+import signal
+
+import numpy as np
+import pytest
+
+from footage import Scene, circling
+from harness import until
+from robofish_tracker.sources import Frame, Video
+from robofish_tracker.trial_video import WAITING, TrialVideo
+
+START = 1_800_000_000_123_456_789
+
+
+@pytest.fixture
+def video():
+    closed = []
+    video = TrialVideo(closed.append)
+    video.finished = closed
+    # At the lowest priority the encoder would starve beside other tests.
+    if os.geteuid() == 0:
+        os.setpriority(os.PRIO_PROCESS, video.encoder.pid, 0)
+    yield video
+    video.close()
+
+
+def frames(count, size=(320, 240)):
+    stamps = START + np.cumsum([0] + [33_333_000, 41_000_000, 25_007_000] * count)
+    images = Scene(size).film(circling(count, (160, 120), 80)[:, None])
+    return [Frame(image, int(stamp)) for image, stamp in zip(images, stamps, strict=False)]
+
+
+def put_patiently(video, frames):
+    file = video.file
+    for frame in frames:
+        video.put(frame)
+        until(lambda: file.offered - file.written - file.dropped < WAITING, 120)
+    until(lambda: file.written + file.dropped == file.offered, 120)
+
+
+@pytest.mark.parametrize("size", [(320, 240), (321, 239)])
+def test_each_trial_gets_its_frames_with_their_capture_times(video, tmp_path, size):
+    shown = frames(30, size)
+    for name, part in [("first", shown[:20]), ("second", shown[20:])]:
+        (tmp_path / name).mkdir()
+        video.record(tmp_path / name)
+        put_patiently(video, part)
+        video.record(None)
+        until(lambda: video.finished, 120).clear()
+    read = [*Video(tmp_path / "first/top.mp4"), *Video(tmp_path / "second/top.mp4")]
+    assert [frame.stamp for frame in read] == [frame.stamp for frame in shown]
+    assert np.abs(read[7].image.astype(int) - shown[7].image).mean() < 3
+
+
+def test_frames_are_dropped_and_counted_while_the_encoder_hangs(video, tmp_path):
+    video.record(tmp_path)
+    video.encoder.send_signal(signal.SIGSTOP)
+    for frame in frames(50):
+        video.put(frame)
+    video.encoder.send_signal(signal.SIGCONT)
+    video.record(None)
+    [file] = until(lambda: video.finished, 120)
+    assert file.written == len(list(Video(file.path))) <= WAITING + 1
+    assert file.dropped == 50 - file.written
+
+
+def test_a_killed_encoder_leaves_all_but_the_last_second_and_the_next_trial_works(video, tmp_path):
+    shown = frames(90)
+    video.record(tmp_path)
+    put_patiently(video, shown)
+    video.encoder.kill()
+    video.encoder.wait()
+    kept = [frame.stamp for frame in Video(tmp_path / "top.mp4")]
+    assert kept == [frame.stamp for frame in shown[: len(kept)]]
+    assert shown[-1].stamp - kept[-1] < 0.5e9
+    put_patiently(video, shown[:1])
+    assert video.file.error == "the video encoder ended"
+
+    (tmp_path / "next").mkdir()
+    video.record(tmp_path / "next")
+    put_patiently(video, shown[:2])
+    assert video.file.written == 2
+
+
+def test_a_full_disk_is_reported_and_leaves_what_was_written(video, tmp_path):
+    resource.prlimit(video.encoder.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
+    video.record(tmp_path)
+    put_patiently(video, frames(300))
+    video.record(None)
+    [file] = until(lambda: video.finished, 120)
+    assert file.error == "top.mp4: File too large"
+    assert 0 < len(list(Video(file.path))) <= file.written < 300
+
+
+def test_an_existing_video_is_never_overwritten(video, tmp_path):
+    (tmp_path / "top.mp4").write_text("an earlier trial")
+    video.record(tmp_path)
+    put_patiently(video, frames(3))
+    assert (video.file.error, video.file.dropped) == ("top.mp4: File exists", 3)
+    assert (tmp_path / "top.mp4").read_text() == "an earlier trial"
