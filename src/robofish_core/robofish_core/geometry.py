@@ -11,7 +11,7 @@ CONTACT_DISTANCE = 0.03
 
 def wrap_angle(angle: Array) -> Array:
     """The same angle within ±π."""
-    return angle - math.tau * namespace(angle).round(angle * (1 / math.tau))
+    return angle - math.tau * (angle * (1 / math.tau)).round()
 
 
 def wall_distance(x: Array, y: Array, tank: Tank) -> Array:

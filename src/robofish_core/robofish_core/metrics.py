@@ -17,5 +17,8 @@ def follow(before: Array, after: Array, robot: Array) -> Array:
 
 def mean_over_fish(values: Array, counted: Array) -> Array:
     """The mean along the last axis of the values that count, or 0 where none does."""
-    total = namespace(values).where(counted, values, 0.0).sum(-1)
+    kept = namespace(values).where(counted, values, 0.0)
+    if kept.shape[-1] == 1:  # The usual case, in which the sums would be most of the cost.
+        return kept[..., 0]
+    total = kept.sum(-1)
     return total / counted.sum(-1, dtype=total.dtype).clip(1.0, None)

@@ -68,7 +68,8 @@ class CouzinSchool:
         self.present = self._present.T
         self._others = ~xp.eye(settings.fish, dtype=xp.bool, device=device)[..., None]
         half = xp.asarray(settings.tank.size, dtype=xp.float32, device=device)[:, None, None] / 2
-        self._reach, self._open_water = half - self._model.wall_margin, half - self._model.wall_zone
+        self._bounds = self._model.wall_margin - half, half - self._model.wall_margin
+        self._open_water = self._model.wall_zone - half, half - self._model.wall_zone
         self._time_left = 0.0
         self.reset(seed)
 
@@ -102,9 +103,9 @@ class CouzinSchool:
             rows += [*habits.traits, *xp.astype(habits.lapses, xp.float32), habits.thrust - 1]
         return xp.stack([*rows, 2 * self._zone_factor - 1]).swapaxes(0, 2)
 
-    def reset(self, seed: int, distance: float | None = None) -> None:
+    def reset(self, seed: int) -> None:
         xp = self._xp
-        poses, present = place_fish(self._settings, self._shape[1], seed, distance)
+        poses, present = place_fish(self._settings, self._shape[1], seed)
         assign(self._after, poses, xp)
         assign(self._present, present, xp)
         assign(self._parameters, draw_parameters(self._model, self._shape, seed), xp)
@@ -144,7 +145,7 @@ class CouzinSchool:
         if robot is None:
             burst, repelled = bursts[0], xp.zeros_like(self._present)
         else:
-            response, burst, repelled = self._respond(robot, position, heading, bursts[0])
+            response, burst, repelled = self._respond(robot, bursts[0])
             turn = xp.where(xp.abs(response) > xp.abs(turn), response, turn)
         if model.bursts:
             burst = xp.maximum(burst, bursts[1]).clip(None, model.burst_limit)
@@ -159,17 +160,16 @@ class CouzinSchool:
         heading = wrap_angle(heading + turn)
         self._after[0] += burst * xp.cos(heading)
         self._after[1] += burst * xp.sin(heading)
-        self._after[:2] = self._after[:2].clip(-self._reach, self._reach)
+        self._after[:2] = self._after[:2].clip(*self._bounds)
         self._after[2] = heading
         change = xp.where(repelled, self._parameters[1], self._parameters[2])
         self._adapt((self._zone_factor * change).clip(*model.zone_factor_limits))
 
-    def _respond(
-        self, robot: Array, position: Array, heading: Array, burst: Array
-    ) -> tuple[Array, Array, Array]:
+    def _respond(self, robot: Array, burst: Array) -> tuple[Array, Array, Array]:
         """The turn and burst that the robot calls for, and whether it repels."""
         xp, model = self._xp, self._model
-        x, y = robot[:, 0] - position[0], robot[:, 1] - position[1]
+        relative = robot.T[:, None] - self._before
+        x, y, heading = relative[0], relative[1], self._before[2]
         distance = xp.sqrt(x * x + y * y)
         bearing = wrap_angle(xp.atan2(y, x) - heading)
         within = distance <= self._zones
@@ -177,8 +177,8 @@ class CouzinSchool:
         if self._habits:
             heeded = heeded & ~self._habits.lapses[1]
         repelled, attracted = within[0], heeded & within[2] & ~within[1]
-        aligning = model.alignment * wrap_angle(robot[:, 2] - heading)
-        turn = aligning * (heeded & within[1]) + bearing * attracted
+        aligning = model.alignment * wrap_angle(relative[2])
+        turn = xp.where(within[1], aligning, bearing) * (heeded & within[2])
         burst = xp.where(attracted, (burst + model.attraction * distance) / 2, burst)
         return (
             xp.where(repelled, wrap_angle(bearing + math.pi), turn),
@@ -212,10 +212,9 @@ class CouzinSchool:
 
     def _avoid_walls_and_centre(self, turn: Array, position: Array, heading: Array) -> Array:
         xp, model = self._xp, self._model
-        near = xp.abs(position) > self._open_water
-        inward = -xp.sign(position) * near
+        inward = xp.sign(position.clip(*self._open_water) - position)
         to_normal = wrap_angle(xp.atan2(inward[1], inward[0]) - heading)
-        turn = xp.where(near[0] | near[1], (turn + to_normal) / 2, turn)
+        turn = xp.where(xp.logical_or(inward[0], inward[1]), (turn + to_normal) / 2, turn)
 
         x, y = position[0], position[1]
         centre_side = xp.sign(x * xp.sin(heading) - y * xp.cos(heading))

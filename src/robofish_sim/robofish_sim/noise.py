@@ -8,10 +8,12 @@ import math
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_numpy_namespace
 
 from robofish_core.arrays import Array
 
 _LOW_32 = 0xFFFFFFFF
+_AT_ONCE = 2048
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
@@ -36,22 +38,33 @@ class Noise:
         size = (uniforms + 2 * self._pairs, *shape)
         self._counter = xp.zeros(size, dtype=xp.int64, device=device)
         self._stride = xp.zeros(size, dtype=xp.int64, device=device)
+        # Small draws cost only overhead, so NumPy makes many at once. A compiled graph cannot.
+        ahead = _AT_ONCE // max(math.prod(size), 1) if is_numpy_namespace(xp) else 1
+        steps = xp.arange(1, max(ahead, 1) + 1, dtype=xp.int64, device=device)
+        self._steps = steps.reshape(-1, *[1] * len(size))
+        self._ready: list[tuple[Array, Array]] = []
 
     def reset(self, random: np.random.Generator) -> None:
         assign(self._counter, random.integers(2**32, size=self._counter.shape), self._xp)
         assign(self._stride, random.integers(2**32, size=self._stride.shape) | 1, self._xp)
+        self._ready = []
 
     def draw(self) -> tuple[Array, Array]:
+        if not self._ready:
+            uniform, normal = self._hash()
+            self._ready = [(uniform[at], normal[at]) for at in reversed(range(len(self._steps)))]
+        return self._ready.pop()
+
+    def _hash(self) -> tuple[Array, Array]:
         xp = self._xp
-        self._counter += self._stride
+        bits = (self._counter + self._stride * self._steps) & _LOW_32
+        self._counter[...] = bits[-1]
         # A 32-bit mixer from Chris Wellons's hash-prospector. In 64 bits nothing overflows.
-        bits = self._counter & _LOW_32
         bits = ((bits ^ (bits >> 16)) * 0x21F0AAAD) & _LOW_32
         bits = ((bits ^ (bits >> 15)) * 0x735A2D97) & _LOW_32
         uniform = (xp.astype(bits >> 9, xp.float32) + 0.5) * 2.0**-23
-        if not self._normals:
-            return uniform, uniform[:0]
         first, middle = self._uniforms, self._uniforms + self._pairs
-        radius, angle = xp.sqrt(-2 * xp.log(uniform[first:middle])), uniform[middle:] * math.tau
-        normal = xp.concat((radius * xp.cos(angle), radius * xp.sin(angle)))
-        return uniform[:first], normal[: self._normals]
+        radius = xp.sqrt(-2 * xp.log(uniform[:, first:middle]))
+        angle = uniform[:, middle:] * math.tau
+        normal = xp.concat((radius * xp.cos(angle), radius * xp.sin(angle)), axis=1)
+        return uniform[:, :first], normal[:, : self._normals]

@@ -25,9 +25,7 @@ def place_robot(settings: SchoolSettings, batch: int, seed: int) -> np.ndarray:
     return np.concatenate((position, random.uniform(-math.pi, math.pi, (1, tanks))))
 
 
-def place_fish(
-    settings: SchoolSettings, batch: int, seed: int, distance: float | None
-) -> tuple[np.ndarray, np.ndarray]:
+def place_fish(settings: SchoolSettings, batch: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Poses as [3, fish, batch or 1], and which of the places [fish, batch] hold a fish."""
     placement, fish = settings.placement, settings.fish
     random, tanks = _source(settings, batch, seed, "fish start")
@@ -36,8 +34,7 @@ def place_fish(
     scatter = np.abs(random.normal(0, placement.corner_spread, (2, fish, tanks)))
     gap = placement.corner_gap + np.minimum(scatter, placement.corner_limit)
     reach = half - settings.fish_model.wall_margin
-    share = placement.distance if distance is None else distance
-    position = (corner * (half * share - gap)).clip(-reach, reach)
+    position = (corner * (half * placement.distance - gap)).clip(-reach, reach)
     heading = random.uniform(-math.pi, math.pi, (1, fish, tanks))
     fewest = fish if placement.fewest_fish is None else placement.fewest_fish
     counts = generator(seed, "fish count").integers(fewest, fish, batch, endpoint=True)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from robofish_core import metrics
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, namespace
 from robofish_core.common import Tank
 from robofish_core.geometry import wall_distance
 from robofish_core.metrics import mean_over_fish
@@ -40,21 +40,27 @@ class Terms(NamedTuple):
 
 def measure(step: Transition, tank: Tank) -> Terms:
     before, after, robot = step.fish_before, step.fish_after, step.robot_before[:, None]
+    xp, x, y, diagonal = namespace(before), before[..., 0], before[..., 1], tank.diagonal
     distance = metrics.distance(before, robot)
-    move = after - before
-    progress = move[..., 0] * (tank.width / tank.diagonal) + move[..., 1] * (
-        tank.height / tank.diagonal
+    progress = (after[..., 0] - x) * (tank.width / diagonal)
+    progress += (after[..., 1] - y) * (tank.height / diagonal)
+    radius = step.zones[..., 2]
+    each_fish = (
+        metrics.follow(before, after, robot),
+        xp.sqrt(x * x + y * y),
+        progress,
+        xp.maximum(distance, radius) - radius,
+        distance,
     )
-    outside = (distance - step.zones[..., 2]).clip(0.0, None)
-    from_centre = (before[..., 0] ** 2 + before[..., 1] ** 2) ** 0.5
+    means = mean_over_fish(xp.concat([term[None] for term in each_fish]), step.present)
     return Terms(
-        follow=mean_over_fish(metrics.follow(before, after, robot), step.present),
-        center=tank.diagonal / 2 - mean_over_fish(from_centre, step.present),
-        corner=step.goal_side * mean_over_fish(progress, step.present),
-        proximity=(1 - mean_over_fish(outside, step.present)).clip(0.0, None),
+        follow=means[0],
+        center=diagonal / 2 - means[1],
+        corner=step.goal_side * means[2],
+        proximity=(1 - means[3]).clip(0.0, None),
         repelled=((distance <= step.zones[..., 0]) & step.present).any(-1),
         wall_distance=wall_distance(step.robot_after[:, 0], step.robot_after[:, 1], tank),
-        distance=mean_over_fish(distance, step.present),
+        distance=means[4],
     )
 
 

@@ -33,7 +33,8 @@ class Robot:
         self._steady_period: float | None = None
         self._ages = self._column([0.0])
         self.limits = self._column([self._profile.max_turn_rate, self._profile.max_speed])
-        self._reach = self._column(settings.tank.size) / 2 - CONTACT_DISTANCE
+        reach = self._column(settings.tank.size) / 2 - CONTACT_DISTANCE
+        self._bounds, self._rate_bounds = (-reach, reach), (-self.limits, self.limits)
         self.reset(seed)
 
     def reset(self, seed: int) -> None:
@@ -52,14 +53,13 @@ class Robot:
     def step(self, turn: Array, forward: Array, period: float) -> None:
         xp = self._xp
         self.make_room(period)
-        asked = (xp.stack((turn, forward)) / period).clip(-self.limits, self.limits)
+        asked = (xp.concat((turn[None], forward[None])) / period).clip(*self._rate_bounds)
         self.commands[...] = xp.concat((asked[None], self.commands[:-1]))
 
         delay = self.delay
-        if self._profile.jitter:
-            delay = (delay + self._profile.jitter * (2 * self._noise.draw()[0][0] - 1)).clip(
-                0.0, None
-            )
+        if jitter := self._profile.jitter:
+            uniform = self._noise.draw()[0][0]
+            delay = (delay + (2 * jitter * uniform - jitter)).clip(0.0, None)
         # Each command counts by how much of the delayed step it covers.
         covered = ((self._ages - delay) / period).clip(0.0, 1.0)
         command = (self.commands * (covered[1:] - covered[:-1])[:, None]).sum(0) * self.gains
@@ -68,9 +68,9 @@ class Robot:
 
         move, pose = self.velocity * period, self._pose
         x, y, heading = drive_arc(pose[0], pose[1], pose[2], move[0], move[1])
-        position = xp.stack((x, y))
-        self.contact[...] = (xp.abs(position) > self._reach).any(0)
-        pose[:2] = position.clip(-self._reach, self._reach)
+        position = xp.concat((x[None], y[None]))
+        pose[:2] = position.clip(*self._bounds)
+        self.contact[...] = (pose[0] != x) | (pose[1] != y)
         pose[2] = wrap_angle(heading)
 
     def make_room(self, period: float) -> None:

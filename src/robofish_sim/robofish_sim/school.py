@@ -30,8 +30,8 @@ class School(Protocol):
     def hidden(self) -> Array:
         """[batch, fish, n]: parameters and inner state, scaled to about ±1 for a critic."""
 
-    def reset(self, seed: int, distance: float | None = None) -> None:
-        """Bring new fish, which depend on nothing but the arguments."""
+    def reset(self, seed: int) -> None:
+        """Bring new fish, which depend on nothing but the seed."""
 
     def advance(self, robot: Array | None, period: float) -> None:
         """Swim for `period` seconds beside a robot at [batch, 3], or alone."""

@@ -9,7 +9,6 @@ from robofish_behavior.rays import Rays
 from robofish_core.arrays import Array
 from robofish_core.goal import Goal
 from robofish_core.guard import WallGuard
-from robofish_sim.hidden import hidden_state
 from robofish_sim.rewards import Transition, compose, measure
 from robofish_sim.settings import TaskSettings
 from robofish_sim.world import World, ticks_in
@@ -45,7 +44,7 @@ class Task:
         xp: Any = numpy_namespace,
         device: Any = None,
     ) -> None:
-        self.settings, self._xp, self._next_seed = settings, xp, seed
+        self.settings, self._next_seed = settings, seed
         self.world = World(settings, batch, seed, xp, device)
         self.world.robot.make_room(settings.period / ticks_in(settings.period))
         self.goal = Goal(settings.tank, batch, seed, xp, device, settings.goal_radius)
@@ -54,13 +53,12 @@ class Task:
         if settings.guard:
             self._guard = WallGuard(settings.tank, settings.robot, batch)
         self._seen_robot = xp.zeros((batch, 3), dtype=xp.float32, device=device)
-        self.hidden_size: int = self.hidden().shape[1]
 
-    def reset(self, seed: int | None = None, distance: float | None = None) -> Observation:
-        """Start the episodes of a seed, or the next ones. `distance` is as in `Placement`."""
+    def reset(self, seed: int | None = None) -> Observation:
+        """Start the episodes of a seed, or the next ones."""
         seed = self._next_seed if seed is None else seed
         self._next_seed = seed + SEED_STRIDE
-        self.world.reset(seed, distance)
+        self.world.reset(seed)
         shared = self.settings.placement.shared_seed
         self.goal.reset(seed if shared is None else shared)
         if shared is not None:
@@ -103,10 +101,6 @@ class Task:
             switched=switched,
         )
         return observation, compose(terms, settings.reward), info
-
-    def hidden(self) -> Array:
-        """What a leader cannot see, as [batch, hidden_size], for a critic."""
-        return hidden_state(self.world, self.goal, self.settings.tank, self._xp)
 
     def _observe(self) -> tuple[Observation, Array]:
         robot, fish, seen = self.world.sense()

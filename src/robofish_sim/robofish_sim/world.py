@@ -27,7 +27,7 @@ class World:
         xp: Any = numpy_namespace,
         device: Any = None,
     ) -> None:
-        self._xp, self._seed, self._fish, self._profile = xp, seed, settings.fish, settings.robot
+        self._seed, self._fish, self._profile = seed, settings.fish, settings.robot
         self.robot = Robot(settings, batch, seed, xp, device)
         self.school = make_school(settings, batch, seed, xp, device)
         self.robot_present = True
@@ -37,19 +37,21 @@ class World:
         deviations = [[self._profile.position_noise]] * 2 + [[self._profile.heading_noise]]
         self._deviations = xp.asarray(deviations, dtype=xp.float32, device=device)
 
-    def reset(self, seed: int | None = None, distance: float | None = None) -> None:
+    def reset(self, seed: int | None = None) -> None:
         """Start the episode of this seed, or the present one again."""
         self._seed = self._seed if seed is None else seed
         self.robot.reset(self._seed)
-        self.school.reset(self._seed, distance)
+        self.school.reset(self._seed)
         self._noise.reset(generator(self._seed, "cameras"))
 
     def step(self, turn: Array, forward: Array, period: float) -> None:
         """Ask each robot for an arc over the next `period` seconds, and let that time pass."""
         parts = ticks_in(period)
+        if parts > 1:
+            turn, forward, period = turn / parts, forward / parts, period / parts
         for _ in range(parts):
-            self.school.advance(self.robot.pose if self.robot_present else None, period / parts)
-            self.robot.step(turn / parts, forward / parts, period / parts)
+            self.school.advance(self.robot.pose if self.robot_present else None, period)
+            self.robot.step(turn, forward, period)
 
     def sense(self) -> tuple[Array, Array, Array]:
         """The robot [batch, 3] and fish [batch, fish, 3] as seen, and which fish were."""

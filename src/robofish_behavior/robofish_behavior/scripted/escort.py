@@ -25,16 +25,18 @@ _SCHOOL, _VELOCITY, _FOUND, _TURN, _SPEED = 0, 2, 4, 5, 6
 class EscortArguments(Settings):
     """The defaults come from the search in benchmarks/escort.py."""
 
-    ahead: float = setting(0.2, "how far from the fish towards the goal it aims", "m", ge=0, le=0.5)
-    patience: float = setting(0.0, "how much less per distance to the fish", ge=-1, le=1)
-    personal_space: float = setting(0.09, "a fish nearer than this pushes it", "m", ge=0, le=0.3)
-    push: float = setting(4.0, "how far, per distance inside that", ge=0, le=20)
-    anticipation: float = setting(0.0, "how far ahead it predicts the fish", "s", ge=-1, le=2)
-    latency: float = setting(0.1, "how far ahead it predicts itself", "s", ge=0, le=0.8)
-    turn_gain: float = setting(0.35, "the share of the bearing turned each step", ge=0, le=2)
-    speed_gain: float = setting(2.5, "the speed per distance to its aim", "1/s", ge=0, le=10)
-    cornering: float = setting(0.0, "above 0, it drives on while its aim is abeam", ge=-1, le=2)
-    wall_distance: float = setting(0.08, "how far from the walls it aims", "m", ge=0.05, le=0.15)
+    ahead: float = setting(
+        0.267, "how far from the fish towards the goal it aims", "m", ge=0, le=0.5
+    )
+    patience: float = setting(0.152, "how much less per distance to the fish", ge=-1, le=1)
+    personal_space: float = setting(0.137, "a fish nearer than this pushes it", "m", ge=0, le=0.3)
+    push: float = setting(4.78, "how far, per distance inside that", ge=0, le=20)
+    anticipation: float = setting(-0.271, "how far ahead it predicts the fish", "s", ge=-1, le=2)
+    latency: float = setting(0.282, "how far ahead it predicts itself", "s", ge=0, le=0.8)
+    turn_gain: float = setting(0.47, "the share of the bearing turned each step", ge=0, le=2)
+    speed_gain: float = setting(2.12, "the speed per distance to its aim", "1/s", ge=0, le=10)
+    cornering: float = setting(1.51, "above 0, it drives on while its aim is abeam", ge=-1, le=4)
+    wall_distance: float = setting(0.0692, "how far from the walls it aims", "m", ge=0.05, le=0.15)
 
 
 class Escort(Script[EscortArguments]):
