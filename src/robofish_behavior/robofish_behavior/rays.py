@@ -36,6 +36,7 @@ class Rays:
         angles = (bins + 0.5) * (self._view / settings.bins) - self._view / 2
         self._directions = xp.stack((xp.cos(angles), xp.sin(angles)))
         self._half_size = array([[side / 2] for side in tank.size])
+        self._inside = -0.99999 * self._half_size, 0.99999 * self._half_size
         # The right, top, left and bottom wall's outward normal, less a quarter turn for its sine.
         self._normals = array([[[w * math.pi / 2], [(w - 1) * math.pi / 2]] for w in range(4)])
         # NumPy works through the wall rays in pieces that stay in the cache and on one thread.
@@ -86,8 +87,8 @@ class Rays:
     def _cast_walls(self, robot: Array, row: Array) -> None:
         """A ray first meets the wall whose gap it closes fastest, and those rates are linear."""
         xp, half = self._xp, self._half_size
-        position = robot[:2].clip(-half, half)
-        gaps = xp.concat((half - position, half + position)) + 1e-7
+        position = robot[:2].clip(*self._inside)
+        gaps = xp.concat((half - position, half + position))
         towards = xp.cos(self._normals - robot[2]) * (self._diagonal / gaps[:, None])
         for first in range(0, len(row), self._chunk):
             tanks = slice(first, first + self._chunk)

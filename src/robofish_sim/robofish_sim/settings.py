@@ -60,7 +60,7 @@ class FishModel(Settings):
     bursts: bool = setting(True, "swim in random bursts; else at the steady speed")
     steady_speed: float = setting(0.2, "the speed without bursts", "m/s", ge=0, le=2)
     burst_mean: float = setting(0.0082, "the mean of the inverse Gaussian burst", "m", gt=0, le=1)
-    burst_shape: float = setting(0.0326, "its shape", "m", ge=1e-6, le=100)
+    burst_shape: float = setting(0.0326, "its shape", "m", ge=1e-6)
     burst_limit: float = setting(0.1, "the longest burst", "m", gt=0, le=1)
     escape_burst: float = setting(0.04, "the burst away from the robot", "m", ge=0, le=1)
     attraction: float = setting(0.033, "the burst towards the robot per distance", ge=0, le=1)
