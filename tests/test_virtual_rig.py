@@ -69,6 +69,13 @@ def lab(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def real_calibration(lab):
+    real = lab / "real.yaml"
+    real.write_text((lab / "calibration.yaml").read_text().replace("virtual: true", ""))
+    return {"calibration": real}
+
+
 def lead(bench, seconds, *options):
     """Run the virtual rig until it has been armed for `seconds`. Gives its JSON and its truth."""
     truth, states = bench.listen(topics.TRUTH), bench.listen(topics.BASE)
@@ -128,7 +135,9 @@ def test_the_mixed_mode_leads_simulated_fish_with_an_aruco_robot(bench):
     assert "fish_error_mm_p50" not in result
 
 
-def test_calibrate_robot_recovers_the_rigs_delay_for_the_virtual_rig_only(lab, tmp_path):
+def test_calibrate_robot_recovers_the_rigs_delay_for_the_virtual_rig_only(
+    lab, real_calibration, tmp_path
+):
     options = ["--virtual", "--config", lab / "rig.yaml", "--rig.delay", 0.17, "--json"]
     for _ in range(4):
         done = robofish(tmp_path, "calibrate", "robot", *options)
@@ -137,9 +146,7 @@ def test_calibrate_robot_recovers_the_rigs_delay_for_the_virtual_rig_only(lab, t
     assert done.returncode == 0, done.stderr
     assert last_json(done.stdout)["motor_delay"] == pytest.approx(0.17, abs=0.02)
     assert RobotProfile.load(tmp_path / "robot.yaml").firmware_timeout <= 0.2
-    real = tmp_path / "real.yaml"
-    real.write_text((lab / "calibration.yaml").read_text().replace("virtual: true", ""))
-    given = {"calibration": real, "robot": str(tmp_path / "robot.yaml")}
+    given = {**real_calibration, "robot": str(tmp_path / "robot.yaml")}
     with pytest.raises(UserError, match="robot: measured on the virtual rig"):
         tank_graph(TankSettings.load(EXAMPLE, given))
 
@@ -199,7 +206,14 @@ def test_pictures_taken_by_hand_are_fitted_and_a_mix_up_is_named(lab, tmp_path, 
     assert "already exists" in capsys.readouterr().err
 
 
-def test_a_real_tank_is_refused_before_any_node_starts(lab):
+def test_what_is_unfit_for_a_real_tank_is_refused_before_any_node_starts(lab, real_calibration):
+    with pytest.raises(UserError, match="is a recording"):
+        tank_graph(TankSettings.load(EXAMPLE, {**real_calibration, "bottom.source": str(lab)}))
+    with pytest.raises(UserError, match=r"heights: made for water=0\.07"):
+        tank_graph(TankSettings.load(EXAMPLE, {**real_calibration, "heights.water": 0.1}))
+    names = {node.name for node in tank_graph(TankSettings.load(EXAMPLE, real_calibration))}
+    assert {"fish_tracker", "robot_tracker", "serial_driver", "recorder"} <= names
+    assert "virtual_rig" not in names
     with pytest.raises(UserError, match="calibration: none is given"):
         tank_graph(TankSettings())
     with pytest.raises(UserError, match="made on the virtual rig"):

@@ -72,18 +72,28 @@ def _on_its_rig(run: TankSettings, **changes: Any) -> TankSettings:
     """The settings as the nodes get them. What is missing is refused before any node starts."""
     from robofish_tracker.calibration import Calibration, load_camera  # OpenCV is slow to import.
 
-    made_virtually = run.calibration and Calibration.load(run.calibration).virtual
+    made = run.calibration and Calibration.load(run.calibration)
+    fits = made is not None and made.virtual == run.virtual
+    if made and fits:
+        if "heights" in run.model_fields_set and run.heights != made.heights:
+            raise UserError(
+                f"{run.calibration}: heights: made for {made.heights}, unlike the settings; "
+                "fit it again with `robofish calibrate --pictures`"
+            )
+        run = _changed(run, heights=made.heights)
     if run.virtual:
-        run = _virtual(run, keep_calibration=bool(made_virtually))
-    elif run.calibration is None:
+        run = _virtual(run, keep_calibration=fits)
+    elif made is None:
         raise UserError(
             "calibration: none is given. Name your rig's settings with --config, after "
             "`robofish calibrate`; or try --virtual, which needs no hardware"
         )
-    elif made_virtually:
+    elif not fits:
         raise UserError(f"{run.calibration}: made on the virtual rig; run `robofish calibrate`")
     elif not run.serial.port:
         raise UserError("serial.port: name the motor board's port, such as /dev/ttyUSB0")
+    elif (source := run.bottom.source) and (source.is_file() or source.is_dir()):
+        raise UserError(f"bottom.source: {source} is a recording, and must not steer a real robot")
     load_camera(run.calibration, "bottom", run.tank)
     if not run.mixed:
         load_camera(run.calibration, "top", run.tank)
@@ -100,10 +110,14 @@ def _virtual(run: TankSettings, keep_calibration: bool) -> TankSettings:
     if not keep_calibration:
         if run.calibration:
             print(f"{run.calibration}: not used, as it is for real cameras", file=sys.stderr)
-        views = [mounted(side, run.tank, run.rig.scale) for side in SIDES]
-        cameras = {view.side: view.calibration(run.tank, run.heights) for view in views}
-        calibration = Calibration(tank=run.tank, heights=run.heights, virtual=True, **cameras)
-        calibration.save(folder / "calibration.yaml")
+        above, below = (
+            mounted(side, run.tank, run.rig.scale).calibration(run.tank, run.heights)
+            for side in SIDES
+        )
+        exact = Calibration(
+            tank=run.tank, heights=run.heights, virtual=True, top=above, bottom=below
+        )
+        exact.save(folder / "calibration.yaml")
         # What was said about the real top camera's picture does not hold for this one.
         top = type(run.top)(keep_video=run.top.keep_video) if run.calibration else run.top
         run = _changed(run, calibration=folder / "calibration.yaml", top=top)

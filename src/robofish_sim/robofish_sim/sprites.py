@@ -41,7 +41,7 @@ def guppy(pitch: float, bend: float = 0.0) -> Sprite:
         eyes = np.hypot(along - 0.11, np.abs(across) - 0.06) < 0.026
         return np.where(eyes, 0.9, body)
 
-    # A fish's position is the centre of its mass.
+    # A fish's position is the centre of its shadow.
     mass = opacity(x, y)
     centre = [(mass * axis).sum() / mass.sum() for axis in (x, y)]
     return _reduced(255 * opacity(x + centre[0], y + centre[1]), radius, pitch)

@@ -61,7 +61,7 @@ class CameraCalibration(Lens):
 
     homography: tuple[Row, Row, Row] = setting(..., "from a ray to the tank frame, in metres")
     error_mm: float = setting(
-        0.0, "the root mean square error, each corner predicted from the others", "mm", ge=0
+        ..., "the root mean square error, each corner predicted from the others", "mm", ge=0
     )
 
     @model_validator(mode="after")

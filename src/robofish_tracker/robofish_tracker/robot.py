@@ -39,9 +39,7 @@ class RobotTracker:
             poses = [pose for pose in poses if math.dist(pose[:2], self._last[:2]) <= reach]
         else:
             poses, problem = self._finder.find(frame.image, (0, 0))
-            poses = [
-                pose for pose in poses if wall_distance(*np.array(pose[:2]), self._tank) > -0.1
-            ]
+            poses = [pose for pose in poses if self._is_under_the_tank(pose)]
         if len(poses) != 1:
             self.problem = "the marker is seen twice; shield reflections" if poses else problem
             return None
@@ -54,6 +52,10 @@ class RobotTracker:
             return None
         self._last, self.problem = pose, ""
         return pose
+
+    def _is_under_the_tank(self, pose: Pose) -> bool:
+        x, y, _ = np.array(pose)
+        return bool(wall_distance(x, y, self._tank) > -0.1)
 
     def _look_near(self, frame: Frame, reach: float) -> tuple[list[Pose], str]:
         centre = self._calibration.to_pixels(np.array(self._last[:2]))

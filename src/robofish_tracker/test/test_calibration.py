@@ -28,6 +28,7 @@ CAMERA = LENS.part(
     CameraCalibration,
     distortion=(-0.3, 0.1, 0.002, -0.001, 0.02),
     homography=((1.2, 0.02, 0.01), (0.02, -1.2, 0), (0.01, 0.02, 1)),
+    error_mm=0,
 )
 
 

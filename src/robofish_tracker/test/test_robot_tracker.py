@@ -22,6 +22,7 @@ CAMERA = CameraCalibration(
     principal_point=(500, 500),
     distortion=(0, 0, 0, 0, 0),
     homography=((-1, 0, 0), (0, -1, 0), (0, 0, 1)),
+    error_mm=0,
 )
 THREE, TWO, ARUCO = (Marker.model_validate(name) for name in ("three_leds", "two_leds", "aruco"))
 poses = st.tuples(st.floats(-0.47, 0.47), st.floats(-0.47, 0.47), st.floats(-math.pi, math.pi))

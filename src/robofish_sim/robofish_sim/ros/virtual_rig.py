@@ -1,6 +1,7 @@
 """The virtual rig: two cameras and a motor board, for the unchanged trackers and driver."""
 
 import json
+import math
 import struct
 import time
 from array import array
@@ -82,7 +83,9 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         time.sleep(LAST_WORDS)
         self._firmware.unplug()
         body = self._firmware.board.body
-        figures = {"contacts": body.contacts, "closest_wall_mm": 1000 * body.closest}
+        figures: dict[str, float | None] = {"contacts": body.contacts}
+        if body.closest < math.inf:
+            figures["closest_wall_mm"] = 1000 * body.closest
         if self._robot.frames:
             figures |= self._robot.figures("robot")
             figures |= percentiles("frame_to_serial_ms", self._latencies)
