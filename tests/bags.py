@@ -23,7 +23,7 @@ def on_circle(angle):
 
 
 def expected_follow(speed):
-    """In cm/s. The chord of a step and the chord to the robot meet at half their arcs' difference."""
+    """In cm/s. A step's chord and the chord to the robot meet at half their arcs' difference."""
     step = speed / RADIUS / RATE
     return 100 * 2 * RADIUS * np.sin(step / 2) * np.cos((LEAD - step) / 2) * RATE
 

@@ -223,7 +223,8 @@ def _facts(storage: Storage, data: dict[str, Columns]) -> dict[str, Any]:
 
 
 def _tank(facts: dict[str, Any], data: dict[str, Columns]) -> tuple[float, float] | None:
-    candidates = [facts.get("settings", {}).get("tank")]
+    settings = facts.get("settings")
+    candidates = [settings.get("tank") if isinstance(settings, dict) else None]
     if specs := data.get("observation_spec"):
         candidates.append(dict(zip(("width", "height"), specs["tank"][0].tolist(), strict=True)))
     for candidate in filter(None, candidates):

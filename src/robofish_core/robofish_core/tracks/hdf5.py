@@ -144,7 +144,7 @@ def _heading(directions: Array) -> Array:
 
 
 def _table(dataset: h5py.Dataset, columns: int, rows: int | None = None) -> Array:
-    shape = getattr(dataset, "shape", ())
+    shape: tuple[int, ...] = getattr(dataset, "shape", ())
     if len(shape) != 2 or shape[1] != columns or rows not in (None, shape[0]):
         raise Unreadable(f"{dataset.name}: its shape is {shape}, not ({rows or 'N'}, {columns})")
     return dataset[:].astype(float)

@@ -54,7 +54,7 @@ class Bodies:
 
     @classmethod
     def from_columns(cls, names: Sequence[str], poses: Array, states: Array = None) -> Self:
-        there = np.isfinite(poses[..., :2]).all(axis=-1)
+        there = _placed(poses)
         states = np.where(there, State.MEASURED if states is None else states, State.MISSING)
         poses = np.where((states != State.MISSING)[..., None] & np.isfinite(poses), poses, np.nan)
         ids = np.broadcast_to(np.arange(len(names)), states.shape)
@@ -65,7 +65,7 @@ class Bodies:
         cls, frames: int, frame: Array, ids: Array, names: Sequence[str], poses: Array, state: Array
     ) -> Self:
         """From one row for each animal in each frame. `ids` are indices into `names`."""
-        there = np.isfinite(poses[:, :2]).all(axis=1) & (state != State.MISSING)
+        there = _placed(poses) & (state != State.MISSING)
         frame, ids = frame[there], ids[there]
         column_of, first_ids = _share_columns(frame, ids, len(names))
         check_size(frames, len(first_ids))
@@ -223,6 +223,11 @@ def last_true(mask: Array) -> Array:
     """Along the first axis, the index of the latest true entry, or of the first before that."""
     index = np.arange(len(mask)).reshape(-1, *[1] * (mask.ndim - 1))
     return np.maximum.accumulate(np.where(mask, index, mask.argmax(axis=0)), axis=0)
+
+
+def _placed(poses: Array) -> Array:
+    """Whether a position is a number, and none so large that arithmetic on it would overflow."""
+    return (np.abs(poses[..., :2]) < 1e9).all(axis=-1)
 
 
 def _share_columns(frame: Array, ids: Array, names: int) -> tuple[Array, Array]:

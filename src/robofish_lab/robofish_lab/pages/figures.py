@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # The colours of Okabe and Ito, which readers with any colour vision tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -25,7 +26,7 @@ _STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "lines.linewidth": 1,
@@ -51,7 +52,7 @@ def picture(
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser sets the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(width, height), layout="constrained" if fit else "none")
+        figure = Figure(figsize=(width, height), layout="constrained" if fit else None)
         draw(figure)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})

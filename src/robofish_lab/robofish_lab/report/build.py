@@ -59,7 +59,7 @@ def write_report(
 
 def _read(found: dict[Path, bool], run: str | None, unread: list[str]) -> Iterator[Scored]:
     """A file that was only found in a folder may be anything, so it is listed if it is no trial."""
-    for source in tqdm(found, "reading", unit="file", delay=2, leave=False):
+    for source in tqdm(found, "reading", unit="file", delay=2, leave=False, disable=None):
         try:
             yield from map(Scored, split_trials(source, read_tracks(source, run)))
         except UserError as error:
@@ -106,13 +106,14 @@ def _trial_page(scored: Scored, page: Path) -> None:
 def _study_page(
     trials: Iterator[Scored], unread: list[str], page: Path, table: Path | None
 ) -> dict[str, Any]:
-    summaries, facts, overviews, studies = [], [], [], set()
+    summaries, facts, studies = [], [], set()
+    overviews: list[tuple[str, Sequence[str]]] = []
     for scored in trials:
         summaries.append(Summary.of(scored))
         facts.append(method_facts(scored))
-        studies.add(scored.trial.fact("study", "name"))
+        studies.add(str(scored.trial.fact("study", "name") or ""))
         draw = partial(trial_figures.draw_overview, scored=scored)
-        drawn = len(overviews) < MOST_OVERVIEWS and picture(draw, 1.8, fit=False, dpi=170)
+        drawn = picture(draw, 1.8, fit=False, dpi=170) if len(overviews) < MOST_OVERVIEWS else ""
         overviews.append((drawn, scored.trial.tracks.remarks))
     comparison, figures = Comparison(summaries), {}
     if comparison.measures:

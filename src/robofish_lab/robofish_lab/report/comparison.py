@@ -108,9 +108,9 @@ class Comparison:
         order = sorted(grouped, key=lambda name: (name != "control", name))
         self.treatments = [Treatment(grouped[n][0].row["treatment"], grouped[n]) for n in order]
         self.compared = [treatment for treatment in self.treatments if treatment.animals]
-        pairs = itertools.combinations(self.compared, 2)
-        if len(self.compared) > ALL_PAIRS_UP_TO:
-            pairs = itertools.islice(pairs, len(self.compared) - 1)  # type: ignore[assignment]
+        # The first pairs are those with the first treatment.
+        count = len(self.compared) - 1 if len(self.compared) > ALL_PAIRS_UP_TO else None
+        pairs = itertools.islice(itertools.combinations(self.compared, 2), count)
         self.contrasts = [Contrast(second, first) for first, second in pairs]
         self.measures: list[Measure] = [
             measure for measure in COMPARED if any(t.values(measure.key) for t in self.compared)

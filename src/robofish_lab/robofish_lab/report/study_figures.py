@@ -31,7 +31,7 @@ def _drawn(comparison: Comparison) -> list[Measure]:
 
 
 def scores_height(comparison: Comparison) -> float:
-    return math.ceil(len(_drawn(comparison)) / 3) * (0.75 + 0.33 * len(_shown(comparison)))
+    return math.ceil(len(_drawn(comparison)) / 3) * (0.8 + 0.33 * len(_shown(comparison)))
 
 
 def draw_scores(figure: Figure, comparison: Comparison) -> None:
@@ -40,6 +40,7 @@ def draw_scores(figure: Figure, comparison: Comparison) -> None:
     panels = figure.subplots(
         math.ceil(len(measures) / columns), columns, sharey=True, squeeze=False
     )
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
     for axes in panels.flat[len(measures) :]:
         axes.set_visible(False)
     for axes, measure, letter in zip(panels.flat, measures, titles(), strict=False):
@@ -49,10 +50,20 @@ def draw_scores(figure: Figure, comparison: Comparison) -> None:
                 shifted = treatment.estimate("follow_shifted_cm_s").mean
                 axes.plot(shifted, row + 0.17, "D", color=GREY, markersize=3.5, fillstyle="none")
         axes.set(title=letter + measure.label, xlabel=measure.unit, ylim=(len(shown) - 0.5, -0.5))
+        values = [value for one, _ in shown for value in one.values(measure.key).values()]
+        axes.set_xlim(_limits(axes.get_xlim(), values + [0] * (measure.key == "follow_cm_s")))
         axes.locator_params(axis="x", nbins=5)
         axes.tick_params(axis="y", length=0)
     labels = [f"{short(one.name, 20)} ({len(one.animals)})" for one, _ in shown]
     panels[0, 0].set_yticks(range(len(shown)), labels)
+
+
+def _limits(automatic: tuple[float, float], values: Array) -> tuple[float, float]:
+    """The interval of two animals is so wide that it would squeeze all values into a point."""
+    known = np.ravel(values)[np.isfinite(values).ravel()]
+    if not (len(known) and (span := np.ptp(known))):
+        return automatic
+    return max(automatic[0], known.min() - 1.5 * span), min(automatic[1], known.max() + 1.5 * span)
 
 
 def _animals(axes: Axes, row: int, values: list[float], color: str) -> None:
@@ -79,14 +90,16 @@ def draw_courses(figure: Figure, comparison: Comparison) -> None:
     panels = figure.subplots(1, len(measures), squeeze=False)[0] if measures else []
     lines = {}
     for axes, measure, letter in zip(panels, measures, titles(), strict=False):
+        values: list[Array] = []
         for treatment, color in shown:
             animals = treatment.by_animal(partial(_course, key=measure.key, edges=edges))
+            values += animals.values()
             estimates = [mean_interval(bin_) for bin_ in np.transpose(list(animals.values()))]
             mean, margin = np.array([(one.mean, one.margin) for one in estimates]).T
             (lines[treatment.name],) = axes.plot(middles, mean, color=color)
             axes.fill_between(middles, mean - margin, mean + margin, color=color, alpha=0.15, lw=0)
         axes.set(title=letter + measure.label, ylabel=measure.unit, xlabel=f"Scored time ({name})")
-        axes.set_xlim(0, edges[-1] / unit)
+        axes.set(xlim=(0, edges[-1] / unit), ylim=_limits(axes.get_ylim(), values))
     # A name that begins with an underscore would be left out of the legend.
     names = [" " + short(name, 24) for name in lines]
     figure.legend(lines.values(), names, loc="outside lower center", ncols=4)

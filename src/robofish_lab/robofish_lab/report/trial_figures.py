@@ -117,7 +117,7 @@ def _curves(scored: Scored) -> list[tuple[str, list[tuple[str, str, Array]]]]:
     whole, unit = scored.whole, scored.unit
     panels = []
     if not np.isnan(whole.distance).all():
-        label = "Distance" if whole.has_robot else "Nearest neighbour"
+        label = "Distance" if whole.has_robot else "Neighbour"
         panels.append((f"{label} ({unit})", [("", FISH, whole.distance)]))
     speeds = [("fish", FISH, whole.fish_speed)]
     if whole.has_robot:
@@ -162,8 +162,8 @@ def draw_overview(figure: Figure, scored: Scored) -> None:
     for axes in (trails, occupancy):
         axes.set(xticks=[], yticks=[], xlabel="", ylabel="")
     for bottom, (label, lines) in zip((0.6, 0.2), _curves(scored), strict=False):
-        axes = figure.add_axes((0.5, bottom, 0.49, 0.34))
-        _over_time(axes, scored, label.replace("Nearest n", "N").replace(" (", "\n("), lines)
+        axes = figure.add_axes((0.52, bottom, 0.47, 0.34))
+        _over_time(axes, scored, label.replace(" (", "\n("), lines)
         axes.tick_params(labelbottom=False)
     axes.tick_params(labelbottom=True)
     axes.set_xlabel(f"Time ({_time_unit(scored)[0]})", labelpad=1)
@@ -219,6 +219,7 @@ def _draw_lanes(axes: Axes, scored: Scored, lanes: list[tuple[str, str, Array]])
     for row, (_, color, spans) in enumerate(lanes):
         band = row - 0.4, 0.8
         if color:
+            axes.axhline(row, color="#dde2e7", linewidth=0.5, zorder=0)
             # On a grid as fine as the print, the number of shapes stays small however many spans.
             cells = ((spans - tracks.time[0]) / duration * MOST_MARKS).clip(0, MOST_MARKS - 2)
             depth = np.zeros(MOST_MARKS + 1, int)
@@ -247,8 +248,10 @@ def draw_distributions(figure: Figure, scored: Scored) -> None:
     if part.has_robot:
         speeds.append(("robot", ROBOT, part.robot_speed * scored.scale))
     gaps = np.diff(np.vstack([np.empty((0, 2)), *part.gaps])).ravel()
+    apart = np.empty(0) if part.has_robot else part.distance * scored.scale
     others = [
         ("Follow bouts", "Duration (s)", FISH, np.diff(part.bouts).ravel()),
+        ("Neighbour", f"Distance ({scored.unit})", FISH, apart[np.isfinite(apart)]),
         ("Gaps", "Duration (s)", GREY, gaps),
         ("Loop latency", "Capture to command (ms)", GREEN, scored.latencies),
     ]
@@ -265,7 +268,7 @@ def draw_distributions(figure: Figure, scored: Scored) -> None:
         counts, edges = np.histogram(values, 24, (0, max(values.max(), 1e-3) * 1.05))
         axes.stairs(counts, edges, color=color, fill=True)
         axes.set(title=next(letters) + title, xlabel=label, ylabel="Count")
-        if counts.max() > 100:
+        if counts.max() > 100 and color != FISH:  # The rare long ones are what matters.
             axes.set_yscale("log")
             axes.set_ylim(bottom=0.5)
             axes.yaxis.set_major_formatter("{x:,.0f}")
