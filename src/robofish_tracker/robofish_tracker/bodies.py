@@ -147,7 +147,8 @@ def join_pieces(bodies: list[Body], animal: Shape, outline: float) -> list[Body]
             if places is None:
                 places = np.array([complex(body.x, body.y) for body in bodies])
             distances = np.abs(places[:index] - places[index])
-            if distances[nearest := int(distances.argmin())] < 0.8 * animal.length:
+            nearest = int(distances.argmin())
+            if distances[nearest] < 0.8 * animal.length and bodies[nearest].mass > animal.mass / 4:
                 both = _union(bodies[nearest], piece, outline)
                 if both.length < 2 * animal.length and both.width < 1.6 * animal.width:
                     bodies[nearest] = both

@@ -13,7 +13,7 @@ from robofish_tracker.survey import Sighting, survey
 PAUSES = (1, 32)
 PAUSES_WHILE_TRACKING = (16, 256)
 """The least and most frames between two surveys. Each pause is twice the last."""
-PATIENCE = 150
+PATIENCE = 90
 """The frames for which something large is waited out, before it counts as part of the tank."""
 
 Place = tuple[float, float]
@@ -69,17 +69,19 @@ class Lookout:
             self._places = [*fish, *(sighting.places if sighting and not known else ())]
         if sighting and (known is None or _overrules(sighting, known, swimming, partial)):
             return sighting, earlier
+        if sighting and sighting.moving and swimming and not partial:
+            self._wait = self._pause = longest  # It has confirmed what is being tracked.
         return None
 
     def _change(self, image: Array, fish: Sequence[Place], radius: float) -> tuple[float, Array]:
-        """The light's gain since the last survey, and a small mask of what else has changed."""
+        """The light's gain since the last survey, and a small image of what else has changed."""
         stride = power_of_two(min(max(image.shape) / 240, min(image.shape) / 8, 8))
         now, then = sample(image, stride), sample(self._reference, stride)
         gain, noise = compare_light(
             *(part.ravel()[:: part.size // 500 | 1] for part in (now, then))
         )
         difference = cv2.absdiff(now, cv2.convertScaleAbs(then, alpha=gain))
-        change = cv2.compare(difference, (max(10, 5.5 * noise),), cv2.CMP_GT)
+        change = cv2.threshold(difference, max(10, 5.5 * noise), 0, cv2.THRESH_TOZERO)[1]
         if self._allowed is not None:
             change &= sample(self._allowed, stride)
         for x, y in [*fish, *self._places]:
@@ -89,9 +91,12 @@ class Lookout:
 
 
 def _is_large(change: Array) -> bool:
-    """Whether a square of a twelfth of the frame's length is mostly changed, as by a hand."""
+    """Whether a square of a twelfth of the frame's length has changed strongly, as under a hand."""
     side = max(max(change.shape) // 12, 1)
-    return cv2.countNonZero(change) > side * side and cv2.blur(change, (side, side)).max() > 230
+    if cv2.countNonZero(change) < side * side:
+        return False
+    strong = cv2.threshold(change, int(change.max()) / 2, 255, cv2.THRESH_BINARY)[1]
+    return bool(cv2.blur(strong, (side, side)).max() > 240)
 
 
 def _overrules(new: Sighting, known: Sighting, swimming: int, partial: bool) -> bool:

@@ -39,12 +39,13 @@ def overlay(image: Array, tracked: Tracked, body_length: float | None, caption: 
     """A frame of the overlay video in BGR, with a caption and the colours' meanings below it."""
     height, width = image.shape
     scale = min(LONGEST_SIDE / max(width, height), max(SHORTEST_SIDE / min(width, height), 1))
-    picture = cv2.cvtColor(cv2.resize(image, None, fx=scale, fy=scale), cv2.COLOR_GRAY2BGR)
-    draw(picture, tracked, scale, body_length)
-    height, width = picture.shape[:2]
+    image = cv2.resize(image, None, fx=scale, fy=scale)
+    height, width = image.shape
     # Most players need even sides.
     below, right = 22 + height % 2, max(440 - width, width % 2)
-    picture = cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_CONSTANT)
+    framed = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT)
+    picture = cv2.cvtColor(framed, cv2.COLOR_GRAY2BGR)
+    draw(picture, tracked, scale, body_length)
     for index, (state, colour) in enumerate(zip(STATES, COLOURS, strict=True)):
         _write(picture, state, (6 + 80 * index, height + 16), colour)
     _write(picture, caption, (250, height + 16), (255, 255, 255))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ from robofish_tracker.camera_settings import CameraSettings
 DEFAULT_RATE = 30.0
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PICTURE_BYTES = 2**29
+_FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG. Other video has black at 16 and white at 235.
 TRIAL_VIDEO = "top.mp4"
 START_TAG = "robofish video 1, first frame at ns "
 """Begins the comment of a trial's video, whose own times count from its first frame."""
@@ -158,7 +160,6 @@ class Video(Source):
     def __iter__(self) -> Iterator[Frame]:
         import av
 
-        to_grey = av.video.reformatter.VideoReformatter()
         narrow = EightBits()
         first, last = None, None
         with self._file:
@@ -169,10 +170,7 @@ class Video(Source):
                     self.damaged += 1
                     continue
                 for picture in pictures:
-                    assert isinstance(picture, av.VideoFrame)
-                    deep = picture.format.components[0].bits > 8
-                    image = to_grey.reformat(picture, format="gray16le" if deep else "gray")
-                    upright = np.rot90(narrow(image.to_ndarray()), round(picture.rotation / 90))
+                    upright = np.rot90(narrow(_grey(picture)), round(picture.rotation / 90))
                     stamp = None if picture.pts is None else round(picture.time * 1e9)
                     first = (stamp or 0) if first is None else first
                     if last is None:
@@ -184,6 +182,18 @@ class Video(Source):
                     yield Frame(np.ascontiguousarray(upright), self.start + last)
         if last is None:
             raise UserError(f"{self.path}: holds no frame that can be decoded")
+
+
+def _grey(picture: Any) -> Array:
+    name, deep = picture.format.name, picture.format.components[0].bits > 8
+    if deep or not name.startswith("yuv"):
+        return picture.to_ndarray(format="gray16le" if deep else "gray")
+    # The first plane is the grey picture, and FFmpeg takes ten times as long to convert it.
+    plane = picture.planes[0]
+    luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : picture.width]
+    if name.startswith("yuvj") or picture.color_range == _FULL_RANGE:
+        return luma.copy()
+    return cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
 
 
 class Folder(Source):

@@ -40,7 +40,7 @@ def split(
 
     parts = []
     step, places = body.step, x + 1j * y
-    thin = (weights < 0.2 * animal.peak) * animal.length
+    thin = (weights < 0.3 * animal.peak) * animal.length
     for share, (mass, px, py, axis, along, across) in zip(shares * weights, moments, strict=True):
         along, across = along + step**2 / 12, across + step**2 / 12
         offsets = (places - complex(px, py)) * cmath.rect(1, -axis)

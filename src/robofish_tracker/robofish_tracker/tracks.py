@@ -99,8 +99,8 @@ class Track:
         """Whether it may be the fainter image of `other` in a wall halfway between them."""
         dx, dy = self.x - other.x, self.y - other.y
         return (
-            self.shape.peak < 0.85 * other.shape.peak
-            and math.hypot(dx, dy) < 5 * other.shape.length
+            self.shape.peak < 0.8 * other.shape.peak
+            and math.hypot(dx, dy) < 3.2 * other.shape.length
             and abs(math.sin(self.heading + other.heading - 2 * math.atan2(dy, dx))) < 0.5
         )
 

@@ -4,6 +4,8 @@ from fractions import Fraction
 from typing import BinaryIO
 
 import av
+import cv2
+import numpy as np
 
 from robofish_core.arrays import Array
 from robofish_tracker.sources import START_TAG
@@ -14,7 +16,7 @@ FRAGMENT = 0.25
 
 
 class VideoWriter:
-    """Takes grey or BGR pictures. A `trial` video survives being cut off, and knows its start."""
+    """A `trial` video is grey, survives being cut off and knows its start. Others are BGR."""
 
     def __init__(self, file: BinaryIO, first: Array, start: int, rate: float, trial: bool) -> None:
         options = {
@@ -37,7 +39,7 @@ class VideoWriter:
         self._stream = stream
 
     def write(self, picture: Array, stamp: int) -> None:
-        frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "bgr24")
+        frame = _frame(picture)
         self._last = max(round((stamp - self._start) / 1000), self._last + 1)
         frame.pts, frame.time_base = self._last, MICROSECOND
         self._container.mux(self._stream.encode(frame))
@@ -45,3 +47,14 @@ class VideoWriter:
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode(None))
+
+
+def _frame(picture: Array) -> av.VideoFrame:
+    """FFmpeg would take longer to convert a picture than to encode it, so it gets its own layout."""
+    height, width = picture.shape[:2]
+    if picture.ndim == 3:
+        return av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+    if height % 2 or width % 2:
+        return av.VideoFrame.from_ndarray(picture, "gray")
+    colourless = np.full((height // 2, width), 128, np.uint8)
+    return av.VideoFrame.from_ndarray(np.concatenate([picture, colourless]), "yuvj420p")

@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
     unit = "metres" if rig else "pixels"
     sentence = (
         f"{options.out}: {summary['frames']} frames in {unit}, "
-        f"{summary['all_found']:.1%} of them with all {settings.animals} in view"
+        f"{summary['all_found']:.1%} of them with {settings.animals} in view"
     )
     print(json.dumps(summary) if options.json else sentence)
     return 0 if summary["finished"] or source.live else 130
