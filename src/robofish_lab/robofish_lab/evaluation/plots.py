@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from robofish_core.statistics import CONFIDENCE, Estimate
 from robofish_lab.evaluation.episodes import EXAMPLES, Examples
 from robofish_lab.evaluation.manner import MANNERS
-from robofish_lab.evaluation.study import Entrant
+from robofish_lab.evaluation.study import Entrant, Sweep
 from robofish_lab.evaluation.summary import COLUMNS
 from robofish_lab.pages.figures import GREY, PALETTE
 from robofish_sim.score import RETURN_STEPS
@@ -26,7 +26,6 @@ ZONE_COLOURS = {
     "outside": "#0072b2",
 }
 _MANNER_COLOURS = ("#009e73", "#e69f00", "#d55e00", "#56b4e9", "#dde2e7")
-Sweep = Callable[[Entrant], Mapping[float, Mapping[str, Estimate]]]
 
 
 def short(entrant: Entrant) -> str:
@@ -51,7 +50,9 @@ def _legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
     figure.legend(lines, list(styles), loc="outside upper center", ncols=columns)
 
 
-def sweep(figure: Figure, entrants: Sequence[Entrant], table: Sweep, label: str) -> None:
+def sweep(
+    figure: Figure, entrants: Sequence[Entrant], table: Callable[[Entrant], Sweep], label: str
+) -> None:
     for axes, name in zip(figure.subplots(1, 3), ("return", "goals", "follow"), strict=True):
         for entrant, style in _styles(entrants):
             points = table(entrant)

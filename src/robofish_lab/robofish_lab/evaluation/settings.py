@@ -9,7 +9,7 @@ from robofish_core.common import Seeded
 from robofish_core.settings import Settings, setting
 from robofish_sim.settings import TaskSettings, WorldSettings
 
-MOST_EPISODES = 1_000_000
+MOST_EPISODES = 100_000
 
 
 class ReportSettings(Settings):
@@ -30,7 +30,7 @@ class ReportSettings(Settings):
 class EvaluationSettings(WorldSettings, Seeded):
     fish: int = setting(1, "the number of fish", ge=1, le=1000)
     episodes: int = setting(1000, "how many episodes are scored", ge=1, le=MOST_EPISODES)
-    seconds: float = setting(60.0, "the length of each", "s", gt=0, le=86400)
+    seconds: float = setting(60.0, "the length of each", "s", gt=0, le=3600)
     delay: float | None = setting(
         None, "fix the robot's delay at this, in place of its range", "s", ge=0, le=2
     )

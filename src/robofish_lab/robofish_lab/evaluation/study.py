@@ -23,6 +23,7 @@ LED_DIAGONALS = 0.5
 """Fish count as led at all once leading takes them this many tank diagonals a minute."""
 ZONES = ("zone_of_repulsion", "zone_of_orientation", "zone_of_attraction")
 _MOST_THREADS = 8
+Sweep = dict[float, dict[str, Estimate]]
 
 
 @dataclass
@@ -34,8 +35,8 @@ class Entrant:
     training: dict[str, np.ndarray] | None = None
     scores: Scores = field(init=False)
     from_one_start: Scores | None = None
-    by_delay: dict[float, dict[str, Estimate]] = field(default_factory=dict)
-    by_fish: dict[float, dict[str, Estimate]] = field(default_factory=dict)
+    by_delay: Sweep = field(default_factory=dict)
+    by_fish: Sweep = field(default_factory=dict)
 
     @property
     def has_robot(self) -> bool:
@@ -67,7 +68,7 @@ def enter(names: Sequence[str], settings: EvaluationSettings) -> list[Entrant]:
     entrants: list[Entrant] = []
     for name in dict.fromkeys(names):
         leader, tank = load_leader(name, settings.tank), settings.tank
-        if leader.spec.tank != tank and "tank" not in settings.model_fields_set:
+        if leader.spec.tank.size != tank.size and "tank" not in settings.model_fields_set:
             width, height = leader.spec.tank.size
             raise UserError(
                 f"{name}: made for a tank of {width:g} × {height:g} m, not {tank.width:g} × "
@@ -114,11 +115,9 @@ def _plan(entrant: Entrant, settings: EvaluationSettings) -> list[_Run]:
             scores.episodes["led"] = (scores.episodes["led_progress"] >= needed).astype(float)
         entrant.scores = scores
 
-    def sweep(
-        table: dict[float, dict[str, Estimate]], at: float, changes: dict[str, object]
-    ) -> _Run:
+    def sweep(table: Sweep, points: Sequence[float], changes: dict[str, object]) -> _Run:
         def keep(scores: Scores) -> None:
-            table[at] = estimates(scores)
+            table.update(dict.fromkeys(points, estimates(scores)))
 
         return _Run(entrant, changes, report.sweep_episodes, settings.seconds, (), keep)
 
@@ -129,6 +128,7 @@ def _plan(entrant: Entrant, settings: EvaluationSettings) -> list[_Run]:
     if settings.out is None:
         return runs
     report = settings.report
+    delays = sorted(set(report.delays))
     if entrant.has_robot:
         shared: dict[str, object] = {}
         if settings.placement.shared_seed is None:
@@ -136,8 +136,10 @@ def _plan(entrant: Entrant, settings: EvaluationSettings) -> list[_Run]:
         runs.append(
             _Run(entrant, shared, report.episodes, report.seconds, (zone_widths,), keep_one_start)
         )
-    runs += [sweep(entrant.by_delay, at, {"delay": at}) for at in sorted(set(report.delays))]
+        runs += [sweep(entrant.by_delay, [at], {"delay": at}) for at in delays]
+    else:
+        runs.append(sweep(entrant.by_delay, delays, {}))
     return runs + [
-        sweep(entrant.by_fish, at, {"fish": at, "placement.fewest_fish": None})
+        sweep(entrant.by_fish, [at], {"fish": at, "placement.fewest_fish": None})
         for at in sorted(set(report.fish))
     ]
