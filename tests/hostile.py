@@ -43,7 +43,9 @@ def hostile_episodes(settings, episodes, seed=0, seconds=60, period=0.1, guard=W
     steps, parts = round(seconds / period), int(np.ceil(period / 0.1 - 1e-9))
     for step in range(steps):
         seen = robot.pose + noise * random.standard_normal((episodes, 3), np.float32)
-        bang = np.where(random.random(episodes) < 2 * period, random.integers(-1, 2, episodes), bang)
+        bang = np.where(
+            random.random(episodes) < 2 * period, random.integers(-1, 2, episodes), bang
+        )
         turn = hostile_turns(kind, seen, step * period, bang, random) * profile.max_turn_rate
         forward = np.where(kind == 0, random.random(episodes), 1) * profile.max_speed
         turn, forward = np.float32((turn, forward)) * np.float32(period)

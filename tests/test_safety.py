@@ -4,8 +4,8 @@ import math
 import random
 
 import pytest
-from dry_run import MEASURED, DryRun, hostile_leader
 
+from dry_run import MEASURED, DryRun, hostile_leader
 from robofish_core.common import RobotProfile
 
 CALIBRATED = RobotProfile(
@@ -73,7 +73,10 @@ FAULTS = {
     "future stamp": (distorting(lambda stamp, pose: (stamp + 10**8, pose)), "future"),
     "stamps set back": (distorting(lambda stamp, pose: (stamp - 10**9, pose)), "backwards"),
     "infinite cmd_vel": (with_cmd_vel(lambda stamp, *_: (stamp, math.inf, 0)), "not finite"),
-    "cmd_vel unstamped": (with_cmd_vel(lambda _, *twist: (0, *twist)), "cmd_vel: the stamp is zero"),
+    "cmd_vel unstamped": (
+        with_cmd_vel(lambda _, *twist: (0, *twist)),
+        "cmd_vel: the stamp is zero",
+    ),
     "NaN action": (leading(math.nan, 0), "action: a value is not finite"),
 }
 

@@ -19,7 +19,7 @@ from robofish_core.common import RobotProfile, Tank
 from robofish_core.geometry import CONTACT_DISTANCE
 
 MODEL_MARGIN = 0.008
-"""Metres kept free for robots between the extremes, whose paths may bulge further."""
+"""Metres kept free for robots between the extremes, and for a command that jitter prolongs."""
 POSITION_DEVIATIONS = 4.0
 HEADING_DEVIATIONS = 2.5
 STRETCH = 0.1
@@ -36,6 +36,7 @@ class _Weights:
 
     heading: Array  # the turn made by the middle of the stretch, per rad/s
     distance: Array  # the distance driven within it, per m/s
+    wobble: Array  # the squared heading error per squared change of the turn rate, by command
     running_sum: Array  # [stretch, stretch]
 
 
@@ -54,7 +55,6 @@ class WallGuard:
         self._drift = HEADING_DEVIATIONS * profile.heading_noise
         self._longest_delay = profile.delay[1] + profile.jitter
         self._weights = lru_cache(maxsize=64)(self._weigh)
-        self.extra = 0.0
         self.reset()
 
     def reset(self) -> None:
@@ -142,14 +142,18 @@ class WallGuard:
             by_stretch = steps.reshape(weights.running_sum.shape[0], -1)
             return (weights.running_sum @ by_stretch).reshape(-1, count)
 
-        # An error in the heading pushes a path sideways in proportion to its length.
-        pending_drift = along_path(abs(pending)) * (self._drift + self.extra)
-        added_drift = along_path(abs(added)) * self._drift
+        directions = xp.cos(heading), xp.sin(heading)
+        coasts = [along_path(pending * direction) for direction in directions]
+        moves = [along_path(added * direction) for direction in directions]
+        # An error in the heading pushes a path towards a wall as far as it runs along that wall.
+        # Besides the camera's, there is the error that jitter makes of each change in turning.
+        changes = commands[0, 1:] - commands[0, :-1]
+        drift = xp.sqrt(self._drift**2 + (weights.wobble @ (changes * changes)))
         loads, overruns = [], []
-        for axis, direction in enumerate((xp.cos(heading), xp.sin(heading))):
-            position = along_path(pending * direction) + poses[:, axis]
-            move = along_path(added * direction)
-            room = self._half[axis] - pending_drift
+        for axis in (0, 1):
+            position, move = coasts[axis] + poses[:, axis], moves[axis]
+            room = self._half[axis] - drift * abs(coasts[1 - axis])
+            added_drift = drift * abs(moves[1 - axis])
             side = xp.sign(position + move)
             # Inside the margin no room is left, and only a move away from the wall passes.
             left = room - side * position
@@ -184,6 +188,7 @@ class WallGuard:
         tables = (
             np.concatenate([middle * gain for gain in profile.turn_gain], 1).reshape(-1, len(ends)),
             np.concatenate((distance, distance), 1).reshape(-1, len(ends)),
+            (ends[:-1] > -delays[1] - 1e-6) * (profile.jitter * profile.turn_gain[1]) ** 2,
             np.tri(stretches),
         )
         return _Weights(*(xp.asarray(table, dtype=dtype, device=device) for table in tables))

@@ -5,8 +5,8 @@ import time
 
 import pytest
 import serial
-from harness import until
 
+from harness import until
 from robofish_core.common import Tank
 from robofish_driver.settings import WheelSettings
 from robofish_sim.board import Board
@@ -94,7 +94,9 @@ def test_a_cut_off_line_swallows_the_next_stop_and_is_acknowledged():
 def test_cuts_lines_and_empties_replies_at_the_set_rates():
     replies = board(empty_replies=0.1).receive(b"b\r" * 2000, 0).split(b"\r\n")[:-1]
     assert replies.count(b"") == pytest.approx(200, abs=45)
-    assert board(cut_lines=0.1).receive(b"b\r" * 2000, 0).count(b"\n") == pytest.approx(1800, abs=45)
+    assert board(cut_lines=0.1).receive(b"b\r" * 2000, 0).count(b"\n") == pytest.approx(
+        1800, abs=45
+    )
 
 
 def test_an_argument_of_sixteen_bytes_overruns_its_buffer():

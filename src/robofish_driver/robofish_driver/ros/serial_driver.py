@@ -21,6 +21,8 @@ from robofish_driver.watch import Now
 
 PERIOD = 0.04
 BASE_PERIOD = 0.25
+QUIET_START = 4.5
+"""Seconds in which a port may appear and its board start, before that is worth a warning."""
 
 
 class SerialDriver(Node[DriverSettings]):
@@ -32,7 +34,8 @@ class SerialDriver(Node[DriverSettings]):
         self._state: State | None = None
         self._state_sent = -math.inf
         self._counted = 0
-        self._link_reason = ""
+        self._link_well = Now.read().monotonic
+        self._logged: set[str] = set()
         self._trained_delays: list[float] = []
         self._link = Link(self.settings.serial, Base(self.settings))
         self.subscribe(topics.CMD_VEL, self._on_cmd_vel)
@@ -135,6 +138,18 @@ class SerialDriver(Node[DriverSettings]):
             raise RuntimeError("the serial link's thread has ended")
         self._survey()
         self._publish()
+        self._log_the_link()
+
+    def _log_the_link(self) -> None:
+        """Say once that the link is down, if it stays so."""
+        with self._link.client() as base:
+            now = Now.read()
+            problem = base.link_problem(now)
+        if problem is None:
+            self._link_well, self._logged = now.monotonic, set()
+        elif now.monotonic - self._link_well > QUIET_START and problem.reason not in self._logged:
+            self._logged.add(problem.reason)
+            self.get_logger().warning(f"{problem.reason}; trying again")
 
     def _survey(self) -> None:
         reason = objection(self)
@@ -145,7 +160,7 @@ class SerialDriver(Node[DriverSettings]):
         """Publish what the link's thread has done, outside its lock."""
         with self._link.client() as base:
             now, safety = Now.read(), base.safety
-            state, delay, link = safety.state, safety.response.delay, base.link_problem(now)
+            state, delay = safety.state, safety.response.delay
             events, written = list(safety.events), list(base.written)
             safety.events.clear()
             base.written.clear()
@@ -166,9 +181,6 @@ class SerialDriver(Node[DriverSettings]):
             odometry.pose.pose = pose_message(pose)
             odometry.twist.twist.linear.x, odometry.twist.twist.angular.z = velocity
             self._odometry.publish(odometry)
-        if link and base.conversation is None and link.reason != self._link_reason and link.since:
-            self._link_reason = link.reason
-            self.get_logger().warning(f"{link.reason}; trying again")
 
 
 def main() -> None:

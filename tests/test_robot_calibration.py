@@ -1,0 +1,101 @@
+"""`calibrate robot` against the emulated board, on a made-up clock."""
+
+import math
+
+import pytest
+
+from dry_run import DryRun, Hardware, hostile_leader
+from robofish_core.common import RobotProfile
+from robofish_core.errors import UserError
+from robofish_driver.calibration_drive import CalibrationDrive
+from robofish_driver.calibration_fit import measure
+from robofish_driver.safety import firmware_objection
+from robofish_driver.settings import BoardSettings
+
+
+def hardware(tank=None, **options):
+    settings = BoardSettings(tank=tank or {})
+    return Hardware(CalibrationDrive(settings), settings, **options)
+
+
+def finish(rig):
+    rig.run(90, lambda: rig.client.over)
+    rig.run(0.1)
+    return rig.client
+
+
+@pytest.mark.parametrize(("delay", "lag"), [(0.0, 0.05), (0.12, 0.1), (0.3, 0.2), (0.5, 0.1)])
+def test_recovers_delay_lag_gains_and_timeout(delay, lag):
+    robot = {"delay": delay, "lag": lag, "turn_gain": 0.9, "forward_gain": 1.1}
+    rig = hardware(boot=1, empty_replies=0.002, cut_lines=0.002, **robot)
+    drive = finish(rig)
+    assert drive.error == ""
+    measured = measure(drive.log)
+    # The camera takes 22 ms on average, and the cable 4.
+    assert measured.delay == pytest.approx(delay + 0.026, abs=0.02)
+    assert measured.lag == pytest.approx(lag, abs=0.02)
+    assert (measured.turn_gain, measured.forward_gain) == pytest.approx((0.9, 1.1), abs=0.04)
+    assert measured.firmware_timeout == 0.2
+    assert rig.board.body.closest > 0.38
+
+
+def test_the_profile_loads_by_its_path_and_lets_that_robot_run(tmp_path):
+    robot = {"delay": 0.15, "lag": 0.12, "turn_gain": 0.8, "forward_gain": 1.2}
+    measure(finish(hardware(**robot)).log).profile(RobotProfile()).save(tmp_path / "robot.yaml")
+    run = DryRun(RobotProfile.model_validate(tmp_path / "robot.yaml"), **robot)
+    run.leader = hostile_leader(5, run)
+    assert not run.armed(30).holds
+    assert run.board.body.contacts == 0
+
+
+@pytest.mark.parametrize(("timeout", "accepted"), [(0.1, True), (0.23, False), (2.0, False)])
+def test_only_a_short_timeout_lets_the_robot_arm(timeout, accepted):
+    measured = measure(finish(hardware(timeout=timeout)).log).firmware_timeout
+    assert measured == pytest.approx(timeout, abs=0.021)
+    assert bool(firmware_objection(measured)) != accepted
+
+
+def test_it_only_turns_on_the_spot_until_the_timeout_is_known():
+    rig = hardware(timeout=2)
+    rig.run(90, lambda: math.isfinite(rig.client.log.firmware_timeout))
+    assert all(line.left == -line.right for line in rig.board.lines)
+
+
+def test_a_cable_pulled_at_the_worst_moment_leaves_the_stock_firmware_short_of_the_wall():
+    rig = hardware(tank={"width": 0.4, "height": 0.4}, timeout=2, forward_gain=1.2)
+    rig.run(90, lambda: min(rig.board.ticks) > 0)
+    rig.run(0.55)
+    rig.broken.add("cable")
+    rig.run(4)
+    assert "no reply" in rig.client.error
+    assert rig.board.body.contacts == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"pose": (0.3, 0, 0)}, "20 cm from a wall"),
+        ({"turn_gain": -1}, "swapped"),
+        ({"turn_gain": 0}, "runs freely"),
+        ({"turn_gain": 4}, "ticks_per_revolution"),
+        ({"timeout": 60}, "AUTO_STOP_INTERVAL"),
+    ],
+)
+def test_says_what_is_wrong_and_stops(options, words):
+    rig = hardware(**options)
+    assert words in finish(rig).error
+    assert rig.board.ticks == (0, 0)
+    assert all(line.left == -line.right for line in rig.board.lines)
+
+
+def test_a_marker_the_wrong_way_round_gives_no_profile():
+    with pytest.raises(UserError, match="wrong way round"):
+        measure(finish(hardware(forward_gain=-1)).log)
+
+
+def test_a_lost_pose_stops_it_within_200_ms_and_ends_it():
+    rig = hardware()
+    rig.run(90, lambda: any(rig.board.ticks))
+    rig.deliver = lambda stamp, pose: None
+    assert rig.run(1, lambda: not any(rig.board.ticks)) <= 0.2
+    assert "pose" in finish(rig).error

@@ -1,0 +1,367 @@
+"""The driver's processes on a real pseudo-terminal.
+
+A busy machine may rightly make the driver pause or disarm, so these tests arm again until the
+wheels turn, and check what happens and why. test_safety.py holds the exact deadlines.
+"""
+
+import json
+import math
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+import time
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from robofish_msgs.msg import Action, FishArray, ObservationSpec
+from std_srvs.srv import Trigger
+
+from dry_run import MEASURED, QUIET
+from harness import until
+from robofish_core.common import RobotProfile, Tank
+from robofish_core.errors import UserError
+from robofish_core.parameters import ros_arguments
+from robofish_core.ros import topics
+from robofish_core.ros.convert import header, pose_stamped
+from robofish_driver.base import Base
+from robofish_driver.link import Link
+from robofish_driver.settings import (
+    DriverSettings,
+    MotionSettings,
+    RobotCalibratorSettings,
+    SerialSettings,
+    WheelSettings,
+)
+from robofish_driver.watch import Now
+from robofish_sim.firmware import Firmware
+from robofish_sim.firmware_settings import FirmwareSettings
+
+DRIVER = "robofish_driver.ros.serial_driver"
+
+
+@pytest.fixture
+def firmware(tmp_path):
+    # With so long a timeout, only the driver can have stopped the wheels.
+    settings = FirmwareSettings(**QUIET, timeout=60)
+    with Firmware(tmp_path / "ttyUSB0", settings, WheelSettings(), Tank()) as running:
+        yield running
+
+
+def turning(firmware):
+    return any(firmware.board.ticks)
+
+
+class Surroundings:
+    """Cameras that see the emulated robot, and a leader that drives it in a small circle."""
+
+    def __init__(self, bench, firmware):
+        self.bench, self.firmware = bench, firmware
+        self.silent = set()
+        self.angular = lambda: 1.5
+        self.base, self.events = bench.listen(topics.BASE), bench.listen(topics.EVENTS)
+        kinds = topics.ROBOT, topics.FISH, topics.REPLICA, topics.ACTION
+        self._publishers = {topic.name: bench.publisher(topic) for topic in kinds}
+        self._clients = {name: bench.node.create_client(Trigger, name) for name in ("arm", "stop")}
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._film)
+        self._thread.start()
+
+    def close(self):
+        self._done.set()
+        self._thread.join()
+
+    def _film(self):
+        while not self._done.wait(1 / 30):
+            stamp, pose = time.time_ns(), self.firmware.pose()
+            move = {"period": 0.1, "turn": self.angular() / 10, "forward": 0.005}
+            messages = {
+                "robot": pose_stamped(stamp, pose),
+                "fish": FishArray(header=header(stamp)),
+                "replica": pose_stamped(stamp, pose),
+                "action": Action(header=header(stamp), step=1, **move),
+            }
+            for name in messages.keys() - self.silent:
+                self._publishers[name].publish(messages[name])
+
+    def start(self, driver=True):
+        self.motion = self.bench.start_node(
+            "robofish_driver.ros.motion", MotionSettings(heartbeat=True)
+        )
+        serial = {"port": str(self.firmware.port)}
+        self.settings = DriverSettings(robot=MEASURED, serial=serial, watched=("motion",))
+        if driver:
+            self.driver = self.bench.start_node(DRIVER, self.settings)
+        return self
+
+    def call(self, name):
+        client = self._clients[name]
+        while True:  # A reply is lost if the server has not yet discovered the client.
+            until(client.service_is_ready, 60)
+            future, deadline = client.call_async(Trigger.Request()), time.monotonic() + 2
+            until(lambda: future.done() or time.monotonic() > deadline)  # noqa: B023
+            if future.done():
+                return future.result()
+
+    def drive(self):
+        until(lambda: self.call("arm").success and (time.sleep(0.1) or turning(self.firmware)))
+        until(lambda: self.base[-1].armed or not self.call("arm"))
+
+    def refusal(self, words):
+        until(lambda: words in self.call("arm").message or not self.call("stop"))
+
+    def faults(self, words, cause, cure=lambda: None):
+        """See that a cause disarms the turning robot in these words, and stops its wheels."""
+        for _ in range(5):
+            self.drive()
+            cause()
+            until(lambda: not self.base[-1].armed and not turning(self.firmware))
+            state = self.base[-1]
+            cure()
+            if state.faulted and words in state.reason:
+                return
+        pytest.fail(f"disarmed with {state.reason!r}")
+
+
+@pytest.fixture
+def rig(bench, firmware):
+    surroundings = Surroundings(bench, firmware)
+    yield surroundings
+    surroundings.close()
+
+
+def test_drives_only_while_armed_and_reports_wheels_odometry_and_delay(bench, rig, firmware):
+    wheels, odometry = bench.listen(topics.WHEELS), bench.listen(topics.ODOMETRY)
+    commands, diagnostics = bench.listen(topics.COMMAND), bench.listen(topics.DIAGNOSTICS)
+    spec = ObservationSpec(tank=[1.0, 1.0], delay_range=[0.25, 0.3])
+    bench.publisher(topics.OBSERVATION_SPEC).publish(spec)
+    rig.start()
+    until(lambda: len(wheels) > 10 and rig.base and any(one.step for one in commands))
+    assert not rig.base[-1].armed
+    assert {line[1:] for line in firmware.take_lines()} == {(0, 0)}
+
+    rig.drive()
+    # 5 cm/s and 1.5 rad/s are -1.6 and 11.6 cm/s at the wheels, at 0.423 cm/s a tick.
+    until(lambda: any(-4 <= one.left <= -3 and 27 <= one.right <= 28 for one in wheels))
+    rig.angular = lambda: 2.5 if time.monotonic() % 0.9 < 0.5 else -2.5
+
+    def warned():
+        messages = (status.message for array in diagnostics for status in array.status)
+        return any("trained for" in text for text in messages) or (rig.call("arm") and False)
+
+    until(lambda: warned() or time.sleep(0.2), 60)
+    measured = [state.delay[0] for state in rig.base if state.delay]
+    assert measured[-1] == pytest.approx(0.1, abs=0.07)
+
+    rig.motion.end()
+    assert rig.call("stop").success
+    until(lambda: rig.base[-1].reason == "stopped by the user" and not turning(firmware))
+    assert not rig.base[-1].faulted
+    until(lambda: json.loads(rig.events[-1].detail).get("faulted") is False)
+    place = lambda: odometry[-1].pose.pose.position  # noqa: E731
+    until(lambda: math.dist((place().x, place().y), firmware.pose()[:2]) < 0.005)
+
+
+def test_each_silence_and_each_intruder_disarms(bench, rig):
+    rig.start()
+    silences = {"robot": "pose", "fish": "top camera", "replica": "replica", "action": "action"}
+    for name, words in silences.items():
+        rig.faults(words, lambda name=name: rig.silent.add(name), rig.silent.clear)
+    intruders = []
+    for topic, words in (
+        (topics.ROBOT, "second publisher of robot"),
+        (topics.CMD_VEL, "second publisher of cmd_vel"),
+        (topics.CLOCK, "simulated time"),
+    ):
+        rig.faults(
+            words,
+            lambda topic=topic: intruders.append(bench.publisher(topic)),
+            lambda: bench.node.destroy_publisher(intruders.pop()),
+        )
+    signal_motion = rig.motion.send_signal
+    rig.faults(
+        "motion", lambda: signal_motion(signal.SIGSTOP), lambda: signal_motion(signal.SIGCONT)
+    )
+    rig.drive()
+    rig.motion.kill()
+    until(lambda: rig.base[-1].faulted and not turning(rig.firmware))
+
+
+def test_the_board_and_the_robot_failing_disarms(rig, firmware):
+    change = firmware.board.change
+    rig.start()
+    rig.faults("contradicts", lambda: change(turn_gain=-1), lambda: change(turn_gain=1))
+    rig.faults("no reply", lambda: change(empty_replies=1), lambda: change(empty_replies=0))
+    change(boot=1)
+    rig.faults("no reply", firmware.restart)
+    change(boot=0, timeout=0.2)
+    rig.faults(str(firmware.port), lambda: (firmware.unplug(), firmware.plug_in()))
+
+    rig.drive()
+    rig.driver.send_signal(signal.SIGSTOP)
+    until(lambda: firmware.pose() and not turning(firmware))
+    time.sleep(0.5)
+    rig.driver.send_signal(signal.SIGCONT)
+    until(lambda: rig.base[-1].faulted)
+
+
+def test_refuses_to_arm_and_says_why(bench, rig):
+    rig.silent.add("robot")
+    rig.start()
+    status = DiagnosticStatus(
+        level=DiagnosticStatus.ERROR,
+        name=f"{bench.namespace}/robot_tracker",
+        hardware_id=bench.namespace,
+        message="the camera's resolution is 640x480",
+    )
+    diagnostics = bench.publisher(topics.DIAGNOSTICS)
+    bench.node.create_timer(0.1, lambda: diagnostics.publish(DiagnosticArray(status=[status])))
+    rig.refusal("resolution is 640x480")
+    rig.silent.clear()
+    bench.publisher(topics.OBSERVATION_SPEC).publish(ObservationSpec(tank=[0.6, 0.6]))
+    rig.refusal("0.6 × 0.6 m")
+
+
+def test_a_signal_stops_the_wheels_and_a_restart_is_disarmed(bench, rig, firmware):
+    rig.start(driver=False)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        driver, started = bench.start_node(DRIVER, rig.settings), time.time()
+        until(lambda: rig.base and rig.base[-1].reason == "not armed yet")
+        assert not turning(firmware)
+        rig.drive()
+        driver.send_signal(number)
+        assert driver.wait(30) == 0
+        assert not turning(firmware)
+        assert rig.base[-1].header.stamp.sec >= int(started)
+        until(lambda: not rig.base[-1].armed)
+
+
+def test_a_suspended_or_killed_starter_stops_the_wheels(bench, rig, firmware):
+    rig.start(driver=False)
+    node = [sys.executable, "-m", DRIVER, *ros_arguments(bench.namespace, rig.settings)]
+    starter = bench.start(
+        sys.executable, "-c", "import sys,subprocess;subprocess.run(sys.argv[1:])", *node
+    )
+    signal_it = starter.send_signal
+    rig.faults("starter", lambda: signal_it(signal.SIGSTOP), lambda: signal_it(signal.SIGCONT))
+    rig.drive()
+    starter.kill()
+    until(lambda: not turning(firmware) and not rig.base[-1].armed)
+
+
+def test_calibrates_the_robot_and_overwrites_nothing(bench, rig, firmware, tmp_path):
+    firmware.board.change(timeout=0.15, delay=0.17, lag=0.06, turn_gain=0.9)
+    out = tmp_path / "robot.yaml"
+    settings = RobotCalibratorSettings(serial={"port": str(firmware.port)}, out=out)
+    process = bench.start_node("robofish_driver.ros.robot_calibrator", settings)
+    assert process.wait(120) == 0
+    result = json.loads(process.output.splitlines()[-1])
+    assert result["motor_delay"] == pytest.approx(0.17, abs=0.02)
+    profile = RobotProfile.load(out)
+    assert profile.firmware_timeout == pytest.approx(0.15, abs=0.035)
+    assert profile.turn_gain[0] < 0.9 < profile.turn_gain[1]
+    again = bench.start_node("robofish_driver.ros.robot_calibrator", settings)
+    assert again.wait(60) != 0
+    assert "already exists" in again.output
+
+
+@pytest.fixture
+def connect():
+    """Opens links, without ROS."""
+    links = []
+
+    def to(port):
+        settings = DriverSettings(serial={"port": str(port)})
+        links.append(Link(settings.serial, Base(settings)))
+        return links[-1]
+
+    yield to
+    for link in links:
+        link.close()
+
+
+def trouble(link):
+    with link.client() as base:
+        problem = base.link_problem(Now.read())
+    return problem.reason if problem else ""
+
+
+def test_waits_for_a_missing_port_and_for_a_deaf_board(firmware, connect):
+    firmware.unplug()
+    firmware.board.change(boot=1.5)
+    link = connect(firmware.port)
+    until(lambda: "no such port" in trouble(link))
+    firmware.plug_in()
+    until(lambda: not trouble(link))
+    assert firmware.board.overruns == 0
+
+
+def test_the_port_is_locked(firmware, connect):
+    first = connect(firmware.port)
+    until(lambda: not trouble(first))
+    second = connect(firmware.port)
+    until(lambda: "in use by another program" in trouble(second))
+
+
+def test_finds_the_port_again_under_another_number(firmware, connect, tmp_path):
+    by_id = tmp_path / "serial/by-id/usb-Arduino-if00"
+    by_id.parent.mkdir(parents=True)
+    by_id.symlink_to("../../ttyUSB0")
+    link = connect(firmware.port)
+    until(lambda: not trouble(link))
+    firmware.unplug()
+    by_id.unlink()
+    until(lambda: "no such port" in trouble(link))
+    firmware.plug_in(tmp_path / "ttyUSB1")
+    by_id.symlink_to("../../ttyUSB1")
+    until(lambda: not trouble(link))
+
+
+def test_a_line_left_cut_off_cannot_swallow_the_last_stop(firmware, connect):
+    link = connect(firmware.port)
+    until(lambda: not trouble(link))
+    terminal = os.open(firmware.port, os.O_WRONLY | os.O_NOCTTY)
+    with link.client():
+        os.write(terminal, b"m 30 30\rm 12 1")
+        until(lambda: turning(firmware))
+    link.close()
+    os.close(terminal)
+    assert not turning(firmware)
+
+
+def test_keeps_talking_through_empty_replies_and_cut_lines(firmware, connect):
+    firmware.board.change(empty_replies=0.15, cut_lines=0.15)
+    link = connect(firmware.port)
+    until(lambda: len(firmware.board.lines) > 30 and not trouble(link))
+    with link.client() as base:
+        assert base.conversation.bad_replies > 0
+    assert link.connections == 1
+
+
+def test_reaches_a_board_behind_a_network_bridge_and_locks_that_too(firmware, connect):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"socket://127.0.0.1:{server.getsockname()[1]}"
+        link = connect(url)
+        bridge, terminal = server.accept()[0], os.open(firmware.port, os.O_RDWR | os.O_NOCTTY)
+
+        def pump():
+            for ready in select.select([bridge, terminal], [], [], 0.01)[0]:
+                if ready is bridge:
+                    os.write(terminal, bridge.recv(4096))
+                else:
+                    bridge.sendall(os.read(terminal, 4096))
+
+        until(lambda: pump() or not trouble(link))
+        second = connect(url)
+        until(lambda: "in use" in trouble(second))
+        bridge.close()
+        os.close(terminal)
+        until(lambda: url in trouble(link))
+
+
+@pytest.mark.parametrize("port", ["", "wifi://robot"])
+def test_a_port_that_cannot_be_one_is_refused_by_name(port):
+    with pytest.raises(UserError, match=r"serial\.port"):
+        Link(SerialSettings(port=port), Base(DriverSettings()))
