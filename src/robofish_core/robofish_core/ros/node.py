@@ -148,14 +148,13 @@ class Node(rclpy.node.Node, Generic[N]):
 def run_node(create: Callable[[], Node], background: bool = False) -> None:
     """Spin a node until it finishes, a signal arrives or its starter dies.
 
-    A `background` node only watches, and gives way to those on the control path.
+    A `background` node only watches, so when it wakes it never interrupts one on the control path.
     """
     signals: list[int] = []
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, END_SIGNALS)  # The starter held them until now.
     if background:
-        os.nice(5)
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     init_ros(sys.argv)
     try:
