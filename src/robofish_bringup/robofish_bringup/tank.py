@@ -72,7 +72,7 @@ def _on_its_rig(run: TankSettings, **changes: Any) -> TankSettings:
     """The settings as the nodes get them. What is missing is refused before any node starts."""
     from robofish_tracker.calibration import Calibration, load_camera  # OpenCV is slow to import.
 
-    made = run.calibration and Calibration.load(run.calibration)
+    made = Calibration.load(run.calibration) if run.calibration else None
     fits = made is not None and made.virtual == run.virtual
     if made and fits:
         if "heights" in run.model_fields_set and run.heights != made.heights:

@@ -51,8 +51,8 @@ class Viewfinder(CameraNode[ViewfinderSettings]):
         except queue.Empty:
             camera = self.settings.camera
             topic = self.resolve_topic_name(camera.topic or _TOPICS[self._side][0].name)
-            where = f"source {camera.source}" if camera.source else f"topic {topic}"
-            raise UserError(f"{self._side}.{where}: {self.feed.problem}") from None
+            where = "" if camera.source else f" on {topic}; check {self._side}.source or .topic"
+            raise UserError(f"{self.feed.problem}{where}") from None
 
 
 @contextmanager
