@@ -13,6 +13,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from harness import until
 from robofish_bringup.cli import main
 from robofish_core.ros import topics
+from robofish_core.tracks.mcap_file import McapFile
 from robofish_lab.recording import tape as tapes
 from robofish_lab.recording.bag import BagWriter
 from robofish_lab.recording.definitions import describe_type
@@ -179,8 +180,10 @@ def held_disk(tmp_path, monkeypatch):
 def test_a_slow_disk_holds_up_no_caller_and_loses_nothing(held_disk):
     tape, release = held_disk
     tape.add(entries(range(1000)))
+    # They reach the file although the sync hangs, so a kill now would not cost them.
+    until(lambda: len(list(McapFile(tape.folder / "trial_0.mcap").records())) > 1000)
     tape.close({"outcome": "completed"})
-    assert (tape.closed, tape.messages, tape.error) == (False, 0, "")
+    assert (tape.closed, tape.error) == (False, "")
     release.set()
     tape.join(30)
     assert numbers_in(tape.folder) == list(range(1000))

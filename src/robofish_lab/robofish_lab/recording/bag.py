@@ -25,7 +25,7 @@ METADATA_NAME = "metadata.yaml"
 
 
 class BagWriter:
-    """Whatever was written before the last `sync` can be read after a crash."""
+    """What has been flushed survives the process, and what has been synced a power cut."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -50,8 +50,15 @@ class BagWriter:
     def write(self, channel: int, log_time: int, publish_time: int, data: bytes) -> None:
         self._mcap.add_message(channel, log_time, data, publish_time)
 
-    def sync(self) -> None:
+    def flush(self) -> None:
         self._mcap.flush()
+
+    def sync(self) -> None:
+        self.flush()
+        self.sync_flushed()
+
+    def sync_flushed(self) -> None:
+        """The one method that another thread may call."""
         os.fdatasync(self._file.fileno())
 
     def close(self) -> None:

@@ -1,14 +1,15 @@
-"""One trial's recording. Only its own thread touches the disk, so no caller ever waits for it."""
+"""One trial's recording. Only its own threads touch the disk, so no caller ever waits for it."""
 
 import itertools
 import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from robofish_core.errors import UserError
@@ -18,7 +19,7 @@ from robofish_lab.recording.facts import Facts, write_facts
 from robofish_lab.trials.names import file_name
 from robofish_lab.trials.phases import FAULTED
 
-SYNC_PERIOD = 0.4
+FLUSH_PERIOD = 0.4
 STALL_SECONDS = 30.0
 """Messages wait in memory while the disk does not answer, for this long."""
 MB = 10**6
@@ -112,20 +113,16 @@ class Tape:
         except UserError as error:
             self._error = str(error)
             return
-        try:
+        with self._reporting():
             self._record()
-        except Exception as error:  # Whatever it is, the trial must hear of it.
-            self._fail(getattr(error, "strerror", None) or str(error))
         if self.opened:
             self._ending.wait()
         if self._closing is None or not self.opened:
             shutil.rmtree(self.folder, ignore_errors=True)
             return
-        try:
+        with self._reporting():
             write_facts(self.folder, self._facts | self._closing_facts())
             sync_folder(self.folder)
-        except OSError as error:
-            self._fail(str(error.strerror))
         with suppress(OSError):
             self.size = sum(path.stat().st_size for path in self.folder.rglob("*"))
 
@@ -138,13 +135,33 @@ class Tape:
             sync_folder(self.folder)
             sync_folder(self.folder.parent)
             self.opened = True
-            while not self._ending.wait(SYNC_PERIOD):
-                self._write(bag)
-            self._write(bag)
+            self._write_until_closed(bag)
             bag.note(self._closing_facts())
             bag.close()
         finally:
             bag.abandon()
+
+    def _write_until_closed(self, bag: BagWriter) -> None:
+        """Syncs have their own thread: one can take seconds, which a kill must not cost."""
+        flushed: SimpleQueue[bool] = SimpleQueue()
+
+        def keep_syncing() -> None:
+            with self._reporting():
+                while flushed.get():
+                    self._sync(bag)
+
+        syncing = threading.Thread(target=keep_syncing, daemon=True)
+        syncing.start()
+        try:
+            while not self._ending.wait(FLUSH_PERIOD):
+                self._write(bag)
+                if flushed.empty():
+                    flushed.put(True)
+            self._write(bag)
+        finally:
+            flushed.put(False)
+            syncing.join()
+        self._sync(bag)
 
     def _write(self, bag: BagWriter) -> None:
         for _ in range(len(self._entries)):
@@ -153,7 +170,10 @@ class Tape:
                 self._channels[source] = bag.add_topic(*source)
             bag.write(self._channels[source], received, sent, data)
             self.messages += 1
-        bag.sync()
+        bag.flush()
+
+    def _sync(self, bag: BagWriter) -> None:
+        bag.sync_flushed()
         while self._policies:
             name, data = self._policies.popleft()
             stem, _, checksum = name.rpartition("@")
@@ -169,6 +189,13 @@ class Tape:
         ended = datetime.now().astimezone().isoformat(timespec="seconds")
         failure = {"outcome": FAULTED, "reason": self._error} if self._error else {}
         return {**(self._closing or {}), **failure, "ended": ended}
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Whatever it is, the trial must hear of it.
+            self._fail(getattr(error, "strerror", None) or str(error))
 
     def _fail(self, cause: str) -> None:
         self._error = self._error or f"{self.folder}: cannot record: {cause}"

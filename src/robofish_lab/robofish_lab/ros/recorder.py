@@ -1,8 +1,10 @@
 """The recorder node: every control message of a trial, as it was sent, into the trial's bag."""
 
 import json
+import os
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -213,7 +215,11 @@ def _facts(text: str) -> Facts | None:
 
 
 def main() -> None:
-    run_node(RecorderNode, background=True)
+    # Its wake-ups then never interrupt a control step. It keeps its priority, because a late
+    # heartbeat would end the trial.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    run_node(RecorderNode)
 
 
 if __name__ == "__main__":

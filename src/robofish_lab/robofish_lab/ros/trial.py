@@ -125,9 +125,8 @@ class TrialNode(Node[TrialSettings]):
                 else:
                     self.get_logger().warning(self._problem)
         await self._waiter.until(lambda: self._time_is_up() and not self._busy)
-        with suppress(UserError):
-            if self._base.armed:
-                await self._waiter.call(self._stop, ANSWER_SECONDS)
+        if self._base.armed:
+            await self._stop_robot()
         self.finished = True
 
     async def _on_start(self, _: Any, response: Any) -> None:
@@ -236,22 +235,27 @@ class TrialNode(Node[TrialSettings]):
             if not trial.outcome:
                 self._enter(trial, self._clock_seconds())
         self._closing = True
-        stopping = self._stop.call_async(Trigger.Request())
         self._report_end(trial, plan)
-        await self._waiter.until(stopping.done, SILENCE_SECONDS)
+        if self._base.armed or not self._base.faulted:  # A stop would wipe the fault.
+            await self._stop_robot()
         if self._folder:
             try:
                 await self._ask(self._record, trial=json.dumps(trial.result()))
             except UserError as error:
                 self._failure = self._problem = str(error)
                 self._count(plan, FAULTED)
-        await self._waiter.until(lambda: not self._base.armed, SILENCE_SECONDS)
+        if not await self._waiter.until(lambda: not self._base.armed, 0.5):
+            await self._stop_robot()
         self._busy, self._closing, self._plan = False, False, None
         self._publish_state()
         if self.settings.fast and trial.outcome != ABORTED:
             self.finished = True  # Simulated time stands still while the robot is disarmed.
             if trial.outcome == FAULTED:
                 self._failure = self._failure or f"the trial faulted: {trial.reason}"
+
+    async def _stop_robot(self) -> None:
+        with suppress(UserError):  # A base that does not answer has stopped by its own timeout.
+            await self._waiter.call(self._stop, SILENCE_SECONDS)
 
     def _phase_is_over(self, trial: Trial) -> bool:
         self._interrupt(trial)
