@@ -7,15 +7,20 @@ import signal
 import cv2
 import numpy as np
 import pytest
+from rclpy.serialization import serialize_message
 
 from footage import Scene, circling
 from harness import until
 from robofish_bringup.cli import main
 from robofish_core.common import Tank
+from robofish_core.ros.convert import fish_array, pose_stamped
+from robofish_core.ros.topics import FISH, ROBOT
 from robofish_core.tracks import read_tracks
+from robofish_lab.recording.bag import BagWriter
 from robofish_sim.cameras import TopCamera
 from robofish_tracker.calibration import Calibration
 from robofish_tracker.sources import Video
+from robofish_tracker.video_writer import VideoWriter
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +77,33 @@ def test_the_rigs_settings_give_metres_and_the_number_of_fish(tmp_path):
     assert (tracks.unit, tracks.size) == ("m", (0.6, 0.5))
     poses = np.array(sorted(tracks.fish.poses[-1].tolist()))
     assert (np.abs(poses - fish).max(axis=0) < (0.002, 0.002, 0.1)).all()
+
+
+def test_a_recording_is_tracked_again_at_its_capture_times_without_the_replica(tmp_path):
+    tank, start = Tank(width=0.5, height=0.5), 1_800_000_000 * 10**9
+    camera = TopCamera(tank, 0.25)
+    Calibration(tank=tank, top=camera.calibration).save(tmp_path / "cameras.yaml")
+    calibration = {"path": "cameras.yaml", "text": (tmp_path / "cameras.yaml").read_text()}
+    (tmp_path / "trial").mkdir()
+    bag = BagWriter(tmp_path / "trial")
+    bag.note({"format": 1, "namespace": "/robofish", "calibration": calibration})
+    channels = [bag.add_topic(f"/robofish/{t.name}", t.type_name) for t in (FISH, ROBOT)]
+    stamps = [start + index * 40_000_000 + index % 3 * 5_000_000 for index in range(20)]
+    fish = np.array([[-0.1, 0.1, 1.0]])
+    with (tmp_path / "trial/top.mp4").open("wb") as file:
+        video = VideoWriter(file, camera.render(fish), start, 30, trial=True)
+        for index, stamp in enumerate(stamps):
+            robot = (0.005 * index, -0.1, 0.0)
+            video.write(camera.render(fish, robot), stamp)
+            messages = fish_array(stamp, [0], fish), pose_stamped(stamp, robot)
+            for channel, message in zip(channels, messages, strict=True):
+                bag.write(channel, stamp, stamp, serialize_message(message))
+        video.close()
+    bag.close()
+    assert main(["track", "trial", "--animals", "3"]) == 0
+    rows = rows_of(tmp_path / "tracks.csv")
+    assert [float(row["time"]) for row in rows] == pytest.approx(np.array(stamps) / 1e9, abs=1e-5)
+    assert max(abs(float(row["x"]) + 0.1) for row in rows) < 0.002
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ class Source(ABC):
     live = False
     count: int | None = None
     damaged = 0
-    """How many packets of a video could not be decoded."""
+    """About how many frames of a video were missing or could not be decoded."""
     rate = DEFAULT_RATE
 
     @abstractmethod
@@ -158,30 +159,35 @@ class Video(Source):
         """The first frame's capture time if it is a trial's video, and otherwise 0."""
 
     def __iter__(self) -> Iterator[Frame]:
-        import av
-
         narrow = EightBits()
         first, last = None, None
-        with self._file:
-            for packet in self._file.demux(self._stream):
-                try:
-                    pictures = packet.decode()
-                except av.FFmpegError:
-                    self.damaged += 1
-                    continue
-                for picture in pictures:
-                    upright = np.rot90(narrow(_grey(picture)), round(picture.rotation / 90))
-                    stamp = None if picture.pts is None else round(picture.time * 1e9)
-                    first = (stamp or 0) if first is None else first
-                    if last is None:
-                        last = 0
-                    elif stamp is not None and stamp - first > last:
-                        last = stamp - first
-                    else:
-                        last += round(1e9 / self.rate)
-                    yield Frame(np.ascontiguousarray(upright), self.start + last)
+        for picture in self._pictures():
+            upright = np.rot90(narrow(_grey(picture)), round(picture.rotation / 90))
+            stamp = None if picture.pts is None else round(picture.time * 1e9)
+            first = (stamp or 0) if first is None else first
+            if last is None:
+                last = 0
+            elif stamp is not None and stamp - first > last:
+                last = stamp - first
+            else:
+                last += round(1e9 / self.rate)
+            yield Frame(np.ascontiguousarray(upright), self.start + last)
         if last is None:
             raise UserError(f"{self.path}: holds no frame that can be decoded")
+
+    def _pictures(self) -> Iterator[Any]:
+        """What can be decoded. The rest is counted, as is what a cut-off file lacks."""
+        import av
+
+        announced, packets = 0 if self.start else self._stream.frames, 0
+        with self._file, suppress(av.InvalidDataError, av.EOFError):
+            for packet in self._file.demux(self._stream):
+                packets += 1
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError:
+                    self.damaged += 1
+        self.damaged += max(announced - packets, 0)
 
 
 def _grey(picture: Any) -> Array:

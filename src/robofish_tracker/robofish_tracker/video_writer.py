@@ -50,7 +50,7 @@ class VideoWriter:
 
 
 def _frame(picture: Array) -> av.VideoFrame:
-    """FFmpeg would take longer to convert a picture than to encode it, so it gets its own layout."""
+    """In the encoder's own layout, because FFmpeg is slow to convert."""
     height, width = picture.shape[:2]
     if picture.ndim == 3:
         return av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), "yuv420p")

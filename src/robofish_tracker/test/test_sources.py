@@ -66,6 +66,18 @@ def test_a_video_gives_every_frame_once_with_its_real_time(tmp_path, name, codec
     assert np.abs(greys - np.arange(210, 0, -10)).max() < 3
 
 
+def test_a_cut_off_video_gives_its_intact_frames_and_counts_the_rest(tmp_path):
+    path = tmp_path / "cut.avi"
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("rawvideo", 25, width=256, height=256, pix_fmt="gray")
+        for _ in range(20):
+            file.mux(stream.encode(av.VideoFrame(256, 256, "gray")))
+    os.truncate(path, path.stat().st_size // 2)
+    source = open_source(CameraSettings(source=path))
+    assert len(list(source)) == 9
+    assert source.damaged in (10, 11)
+
+
 def test_a_trial_video_of_a_newer_version_is_refused(tmp_path):
     write_video(tmp_path / "top.mp4", [0, 40], comment="robofish video 2")
     with pytest.raises(UserError, match="newer version"):

@@ -53,8 +53,10 @@ def run(options: argparse.Namespace) -> int:
         rig = _recorded_rig(source.path.parent, rig)
 
     summary = track_source(source, settings, options.out, options.video, rig)
-    if summary["damaged"]:
-        print(f"{source.path}: {summary['damaged']} damaged parts were skipped", file=sys.stderr)
+    if source.damaged:
+        print(
+            f"{source.path}: about {source.damaged} frames are missing or damaged", file=sys.stderr
+        )
     if not summary["rows"]:
         print("No animal was found. Try --body-length, --contrast or --polarity.", file=sys.stderr)
     unit = "metres" if rig else "pixels"
