@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import children, until
 
+from harness import children, until
 from robofish_behavior.policy_file import load_policy
 from robofish_bringup.cli import main
 from robofish_train.settings import TrainSettings
@@ -141,6 +141,7 @@ def test_a_search_prunes_a_trial_that_lags_behind(tmp_path, capsys):
         (["--mix", *["shoal"] * 5], "the shares add up to more than 1"),
         (["--start-from", "missing.onnx", "--processes", "1"], "missing.onnx: no such file"),
         (["--minutes", "0"], "minutes"),
+        (["--ppo.tanks", "1000000"], "over 16,777,216 steps"),
     ],
 )
 def test_bad_settings_are_refused_before_a_folder_is_made(tmp_path, capsys, options, message):

@@ -43,7 +43,8 @@ def export_policy(actor: Actor, episode: Iterable[Tensor], training: dict[str, A
     model = program.model_proto
     # The exporter's notes hold this machine's paths.
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     del graph.value_info[:]
     deviation = actor.log_deviation.exp().tolist()

@@ -99,7 +99,9 @@ class PPO(nn.Module):
         self.critic_memory = torch.zeros(tanks.size, self.critic.memory_size, device=device)
 
     def _make_optimizers(self) -> list[torch.optim.Optimizer]:
-        rate, matrices, others = self.settings.learning_rate, [], []
+        rate = self.settings.learning_rate
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weight in self.named_parameters():
             hidden = weight.ndim > 1 and "head" not in name and "predictor" not in name
             (matrices if hidden and self.settings.optimizer == "muon" else others).append(weight)

@@ -19,6 +19,7 @@ from robofish_core.settings import group_of, walk
 from robofish_train.settings import SETTINGS_FILE, RunSettings
 
 FORMAT = 1
+CHECKPOINT_FILE = "checkpoint.pt"
 MAX_CHECKPOINT_BYTES = 2**30
 CURVE_COLUMNS = ("steps", "seconds", "training_return", "evaluation_return")
 
@@ -28,7 +29,7 @@ class RunFolder:
 
     def __init__(self, path: Path, settings: RunSettings, cleanup: ExitStack) -> None:
         self.path = path
-        self._checkpoint, curve = path / "checkpoint.pt", path / "curve.csv"
+        self._checkpoint, curve = path / CHECKPOINT_FILE, path / "curve.csv"
         if (path / SETTINGS_FILE).exists():
             _refuse_changes(path / SETTINGS_FILE, settings)
         else:

@@ -15,6 +15,8 @@ from robofish_sim.settings import FishModel, TaskSettings
 SETTINGS_FILE = "settings.yaml"
 POLICY_FILE = "policy.onnx"
 FEWEST_GEOMETRY_BINS = 16
+MOST_ROLLOUT_STEPS = 2**24
+MOST_FISH_PAIRS = 2**25
 
 
 class RunSettings(Settings):
@@ -154,12 +156,16 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
     evaluation_episodes: int = setting(256, "the episodes of each evaluation", ge=1, le=100_000)
 
     @model_validator(mode="after")
-    def _mix_fits(self) -> Self:
+    def _parts_fit(self) -> Self:
         if sum(scenario.share for scenario in self.mix) > 1 + 1e-9:
             raise ValueError("mix: the shares add up to more than 1")
         for scenario in self.mix:
             if (scenario.fewest_fish or 0) > (scenario.fish or self.fish):
                 raise ValueError("mix: fewest_fish is more than fish")
+        if self.ppo.tanks * self.ppo.rollout > MOST_ROLLOUT_STEPS:
+            raise ValueError(f"ppo.tanks times ppo.rollout is over {MOST_ROLLOUT_STEPS:,} steps")
+        if self.ppo.tanks * max(task.fish for _, task in self.tasks) ** 2 > MOST_FISH_PAIRS:
+            raise ValueError(f"ppo.tanks times the square of fish is over {MOST_FISH_PAIRS:,}")
         if self.most_processes < 1:
             raise ValueError("ppo.tanks: too few for every minibatch and scenario to have one")
         return self

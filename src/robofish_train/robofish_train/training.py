@@ -14,7 +14,7 @@ from robofish_train.export import export_policy, read_weights
 from robofish_train.networks import Actor
 from robofish_train.ppo import PPO
 from robofish_train.ranks import Ranks, choose_device, joined
-from robofish_train.run_folder import open_run
+from robofish_train.run_folder import CHECKPOINT_FILE, open_run
 from robofish_train.session import Progress, run_session
 from robofish_train.settings import POLICY_FILE, TrainSettings
 from robofish_train.tanks import Tanks
@@ -41,7 +41,7 @@ def train(
         if ranks.size > most:
             raise UserError(f"ppo.tanks: too few to share among {ranks.size} processes")
         weights = None
-        if settings.start_from:
+        if settings.start_from and not (out / CHECKPOINT_FILE).exists():
             actor = Actor(settings.network, settings.spec, *settings.action_limits)
             weights = read_weights(settings.start_from, actor)
         with open_run(out, settings, POLICY_FILE) as folder:

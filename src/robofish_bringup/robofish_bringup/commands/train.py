@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ def run(options: argparse.Namespace) -> None:
     config = options.config or (saved if saved.exists() else None)
     settings = TrainSettings.load(config, chosen(options))
 
+    # Each process has one core, and NumPy reads this when it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from robofish_train.training import train
 
     try:
