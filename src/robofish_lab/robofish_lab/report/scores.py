@@ -67,10 +67,10 @@ class Scored:
 
     @cached_property
     def latencies(self) -> Array:
-        """Of the commands that were sent in the scored time, in milliseconds."""
+        """Of the first command for each action in the scored time, in milliseconds."""
         if (commands := self.trial.tracks.commands) is None:
             return np.empty(0)
-        sent = (commands.time >= self.start) & (commands.time <= self.end) & ~commands.stopped
+        sent = (commands.time >= self.start) & (commands.time <= self.end)
         return commands.latency[sent & np.isfinite(commands.latency)] * 1000
 
     @property

@@ -149,6 +149,8 @@ def draw_timeline(figure: Figure, scored: Scored) -> None:
     for axes, (label, lines) in zip(panels, curves, strict=True):
         _over_time(axes, scored, label, lines)
         if len(lines) > 1:
+            low, high = axes.get_ylim()
+            axes.set_ylim(low, high + (high - low) / 10)
             axes.legend(loc="lower right", bbox_to_anchor=(1, 0.9), ncols=2, borderpad=0)
     panels[-1].set_xlabel(f"Time ({_time_unit(scored)[0]})")
     figure.align_ylabels(panels)
