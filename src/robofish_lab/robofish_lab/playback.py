@@ -44,8 +44,10 @@ class Playback:
         self.time = tracks.time - tracks.time[0]
         self._fish, self._fish_poses = tracks.fish, _filled(tracks.fish)
         names = tracks.fish.names
-        numbered = all(name.isdecimal() and len(name) < 10 for name in names if name)
-        self._ids = np.array([int(n or 0) if numbered else at for at, n in enumerate(names)], int)
+        self._ids = np.arange(len(names))
+        used = np.unique(tracks.fish.ids)
+        if all(names[index].isdecimal() and len(names[index]) < 10 for index in used):
+            self._ids[used] = [int(names[index]) for index in used]
         self._robots, self._robot_poses = tracks.robots, _filled(tracks.robots)
         self._driven = None
         if settings.drive or not tracks.robots.seen[:, :1].any():

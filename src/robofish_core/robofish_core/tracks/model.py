@@ -187,7 +187,7 @@ class Tracks:
             {
                 "frame": np.repeat(np.arange(frames), columns),
                 "time": np.repeat(self.time, columns),
-                "id": category(codes[ids.ravel()], names),
+                "id": category(codes[ids.ravel()], names).remove_unused_categories(),
                 **dict(zip(("x", "y", "heading"), poses.T, strict=True)),
                 "state": category(states, STATE_NAMES),
                 "kind": category(is_robot.astype(np.int8), ["fish", "robot"]),

@@ -18,7 +18,7 @@ from robofish_core.tracks.mcap_file import MESSAGE, MESSAGE_HEADER, McapFile
 from robofish_core.tracks.model import Unreadable
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
-BATCH = 4096
+BATCH_BYTES = 2**20
 MAX_MESSAGE_BYTES = 2**26
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -74,7 +74,7 @@ class Storage:
                 ):
                     by_channel[body[:2]] = by_topic.setdefault(record.topic, [])
             for topic, batch in by_topic.items():
-                if len(batch) >= BATCH:
+                if _is_full(batch):
                     yield topic, batch
                     batch.clear()
         yield from by_topic.items()
@@ -99,12 +99,16 @@ class Storage:
             try:
                 for number, data in database.execute(query, list(names)):
                     batches[number].append(data)
-                    if len(batches[number]) >= BATCH:
+                    if _is_full(batches[number]):
                         yield names[number], batches[number]
                         batches[number] = []
             except sqlite3.DatabaseError:
                 self.cut_off = True
             yield from ((names[number], batch) for number, batch in batches.items())
+
+
+def _is_full(batch: list[bytes]) -> bool:
+    return bool(batch) and len(batch) * len(batch[0]) >= BATCH_BYTES
 
 
 @contextmanager

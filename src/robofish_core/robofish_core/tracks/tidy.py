@@ -1,6 +1,5 @@
 """Our CSV: a row for each animal in each frame, and a JSON sidecar for everything else."""
 
-import csv
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -46,7 +45,10 @@ def write_tidy(tracks: Tracks, path: Path) -> None:
         for start in range(0, len(table), 2**16):
             part = [column[start : start + 2**16].tolist() for column in columns]
             lines = "".join(map(row.__mod__, zip(*part, strict=True)))
-            file.write(lines.replace(",nan,nan,nan,missing,", ",,,,missing,"))
+            lines = lines.replace(",nan,nan,nan,missing,", ",,,,missing,")
+            for state in STATE_NAMES:
+                lines = lines.replace(f",nan,{state},", f",,{state},")
+            file.write(lines)
 
 
 def _quoted(text: str) -> str:
@@ -106,7 +108,6 @@ class _Table:
                     na_values=dict.fromkeys(NUMBERS, NO_VALUE) | {"_beyond": [""]},
                     skipinitialspace=True,
                     skip_blank_lines=False,
-                    quoting=csv.QUOTE_MINIMAL,
                 )
             except ValueError as error:
                 raise Unreadable(f"below the header: {str(error).strip()}") from None
