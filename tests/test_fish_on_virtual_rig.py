@@ -17,6 +17,7 @@ from sensor_msgs.msg import Image
 from footage import Scene, circling
 from harness import until
 from robofish_core.common import Tank
+from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import fish_poses, header, nanoseconds, pose_stamped, pose_values
 from robofish_core.ros.node import ERROR, OK
@@ -178,18 +179,28 @@ def test_the_node_publishes_fish_and_replica_and_nothing_from_a_bad_camera(bench
     assert rig.node.wait(30) == 0
 
 
+def stamps_in(folder):
+    """Those of the frames that its video holds so far."""
+    try:
+        return [frame.stamp for frame in Video(folder / "top.mp4")]
+    except UserError:
+        time.sleep(0.1)
+        return []
+
+
 def test_the_node_keeps_a_trials_video_which_outlives_kill_9(bench, rig):
     recording, events = bench.publisher(topics.RECORDING), bench.listen(topics.EVENTS)
     first, second = bench.folder / "first", bench.folder / "second"
     for folder in (first, second):
         folder.mkdir()
         recording.publish(Recording(folder=str(folder)))
-        video = folder / "top.mp4"
-        until(lambda video=video: video.exists() and video.stat().st_size > 5000, 120)
+        until(lambda folder=folder: stamps_in(folder), 120)
     children = Path(f"/proc/{rig.node.pid}/task/{rig.node.pid}/children").read_text()
     assert os.getpriority(os.PRIO_PROCESS, int(children)) == 19
     [event] = until(lambda: events)
+    before = stamps_in(second)
     os.killpg(rig.node.pid, signal.SIGKILL)
-    assert json.loads(event.detail)["frames"] == len(list(Video(first / "top.mp4")))
-    for frame in Video(second / "top.mp4"):
-        assert min(abs(frame.stamp - stamp) for stamp in rig.stamps) <= 1000
+    assert json.loads(event.detail)["frames"] == len(stamps_in(first))
+    assert stamps_in(second)[: len(before)] == before
+    for kept in before:
+        assert min(abs(kept - stamp) for stamp in rig.stamps) <= 1000

@@ -76,7 +76,7 @@ class Background:
     @property
     def blinded(self) -> bool:
         """The light differs too much from the remembered floor's to compare them."""
-        return not 0.3 < self.gain < 3
+        return not 0.2 < self.gain < 5
 
     def refresh(self, image: Array, animals: Iterable[tuple[float, float, float]]) -> None:
         """Remember one more band of the floor, except within a radius of each (x, y, radius)."""

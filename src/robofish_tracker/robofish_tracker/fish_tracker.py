@@ -82,7 +82,8 @@ class FishTracker:
         places = [(track.x, track.y) for track in roster.tracks] + self._uncovered
         bodies, self._uncovered = background.bodies(image, places), []
         roster.update(join_pieces(bodies, roster.animal, background.outline), now, robot)
-        if not background.blinded:
+        # In light much unlike that of the survey, the floor is learned afresh.
+        if 0.4 < background.gain < 2.5:
             self._lit_at = now
             kept = [
                 t for t in roster.tracks if t.id is not None or t.range > 1 or not t.passed_over

@@ -114,7 +114,8 @@ class Roster:
         doubted = None
         if len(tracks) > 1:
             last = tracks[-1]
-            hidden = surplus * animal.mass < -0.8 * last.shape.mass
+            left = surplus * animal.mass + last.shape.mass
+            hidden = left < 0.2 * max(last.shape.mass, animal.mass)
             if hidden or (not last.been_alone and body.is_one(animal)):
                 doubted = last
         for track, part in zip(tracks, parts, strict=False):

@@ -79,6 +79,9 @@ def find_spots(
                 moved = new > 0.3 * whole
                 score = _score(body, clarity, moved, expected)
                 camouflaged = view is not own
+                # Shadows and mirror images move too, but change the light by only a few percent.
+                if body.peak < 0.09 * (255 - floor if light else floor) and not expected.contrast:
+                    continue
                 if not score or _reaches_in(body, now.shape, camouflaged):
                     continue
                 # A finger is part of a larger change, and a glint on a rim of a longer line.

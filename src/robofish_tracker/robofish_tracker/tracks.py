@@ -17,6 +17,8 @@ TOP_SPEED = 30.0
 """In body lengths a second."""
 NEAR = 0.4
 """A body within this many body lengths of a prediction is very likely that animal."""
+TOUCHING = 1.2
+"""Only tracks within this many body lengths of a body can share it."""
 _NEVER = 1e6
 
 
@@ -132,7 +134,7 @@ def match(tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape) -> dic
             squeezes = [min(max(ahead + 0.7 - room, 0.0), 0.7) for ahead in further]
             surcharges = np.array([0.25 + 1.5 * squeeze for squeeze in squeezes])
             for row, cost, distance in offers:
-                if distance < 1.2:
+                if distance < TOUCHING:
                     costs[row, len(owners) : len(owners) + len(further)] = cost + surcharges
             owners += [column] * len(further)
     for row, track in enumerate(tracks):
@@ -142,6 +144,11 @@ def match(tracks: Sequence[Track], bodies: Sequence[Body], animal: Shape) -> dic
     for track, seat in zip(tracks, linear_sum_assignment(costs)[1].tolist(), strict=True):
         if seat < len(owners):
             taken.setdefault(owners[seat], []).append(track)
+    # A stray from afar must not push its way into a body whose owner is there.
+    for column, sharing in taken.items():
+        if len(sharing) > 1:
+            near = [tracks[row] for row, _, distance in suitors[column] if distance < TOUCHING]
+            taken[column] = [track for track in sharing if track in near]
     return taken
 
 

@@ -61,6 +61,21 @@ def test_an_empty_tank_with_edges_and_dirt_has_no_fish_until_one_is_put_in(textu
     assert_follows(results[51:], truth[1:], within=4)
 
 
+def test_a_fish_that_leaves_the_picture_does_not_cling_to_another():
+    leaving = np.c_[560 + 5 * np.arange(80), np.full(80, 200), np.zeros(80)]
+    staying = np.tile([560.0, 290.0, 0.0], (80, 1))
+    results = track(Scene().film(np.stack([leaving, staying], axis=1)), 2)
+    assert not any(MERGED in result.states for result in results)
+    assert [len(result.ids) for result in results[40:]] == [1] * 40
+
+
+def test_footage_that_fades_in_is_tracked():
+    scene, truth = Scene(), circling(80)
+    lights = np.minimum(np.arange(80, dtype=np.float32) / 15, 1)
+    pictures = (scene.picture([pose]) * light for pose, light in zip(truth, lights, strict=True))
+    assert_follows(track(map(scene.expose, pictures), 2)[35:], truth[35:])
+
+
 def test_the_count_is_a_maximum():
     truth = np.stack([circling(100), circling(100, radius=60)], axis=1)
     assert_follows(track(Scene().film(truth), 10), truth)
