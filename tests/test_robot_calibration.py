@@ -99,3 +99,16 @@ def test_a_lost_pose_stops_it_within_200_ms_and_ends_it():
     rig.deliver = lambda stamp, pose: None
     assert rig.run(1, lambda: not any(rig.board.ticks)) <= 0.2
     assert "pose" in finish(rig).error
+
+
+def test_a_pause_of_its_own_does_not_pass_for_a_short_timeout():
+    rig = hardware(timeout=2)
+    deliver = rig.deliver
+    for _ in range(2):
+        rig.run(90, lambda: rig.client.stage == 1 and any(rig.board.ticks))
+        rig.run(90, lambda: rig.written[-1][1] == b"e\r")
+        rig.deliver = lambda stamp, pose: None
+        rig.run(0.25)
+        rig.deliver = deliver
+        assert rig.board.ticks == (0, 0)
+    assert measure(finish(rig).log).firmware_timeout == pytest.approx(2, abs=0.05)

@@ -1,6 +1,7 @@
 """Arming and stopping, against the emulated board on a made-up clock, so deadlines are exact."""
 
 import math
+import operator
 import random
 
 import pytest
@@ -102,8 +103,9 @@ def test_a_fault_stops_the_wheels_within_200_ms_and_disarms_after_500(fault, pha
 def test_an_action_lasts_its_period_and_a_missing_one_stops_the_wheels_200_ms_later(period):
     run = DryRun(period=period).armed(2.5)
     assert not run.holds
-    last = run.motion._action.step
-    run.run(2, lambda: run.motion._action.step > last)
+    asked = []
+    run.leader = lambda pose: asked.append(pose) or (0.15, 1.0)
+    run.run(2, lambda: asked)
     run.broken.add("action")
     assert period < run.run(2, stopped(run)) <= period + 0.2
     assert run.run(1, disarmed(run)) <= 0.52
@@ -222,7 +224,7 @@ def test_without_a_top_camera_no_replica_is_asked_for():
 def test_single_jumps_and_flipped_headings_are_left_out_without_a_stop():
     run = DryRun().armed(0.5)
     for offset in [(0.2, 0, 0), (0, 0, math.pi)] * 3:
-        run.distort = lambda stamp, pose, by=offset: (stamp, tuple(map(sum, zip(pose, by))))  # noqa: B905
+        run.distort = lambda stamp, pose, by=offset: (stamp, tuple(map(operator.add, pose, by)))
         run.run(1 / 30)
         run.distort = lambda stamp, pose: (stamp, pose)
         run.run(0.3)

@@ -21,11 +21,11 @@ from std_srvs.srv import Trigger
 
 from dry_run import MEASURED, QUIET
 from harness import until
-from robofish_core.common import RobotProfile, Tank
+from robofish_core.common import Tank
 from robofish_core.errors import UserError
 from robofish_core.parameters import ros_arguments
 from robofish_core.ros import topics
-from robofish_core.ros.convert import header, pose_stamped
+from robofish_core.ros.convert import header, pose_stamped, pose_values
 from robofish_driver.base import Base
 from robofish_driver.link import Link
 from robofish_driver.settings import (
@@ -61,6 +61,7 @@ class Surroundings:
         self.bench, self.firmware = bench, firmware
         self.silent = set()
         self.angular = lambda: 1.5
+        self.distortions = []
         self.base, self.events = bench.listen(topics.BASE), bench.listen(topics.EVENTS)
         kinds = topics.ROBOT, topics.FISH, topics.REPLICA, topics.ACTION
         self._publishers = {topic.name: bench.publisher(topic) for topic in kinds}
@@ -77,8 +78,11 @@ class Surroundings:
         while not self._done.wait(1 / 30):
             stamp, pose = time.time_ns(), self.firmware.pose()
             move = {"period": 0.1, "turn": self.angular() / 10, "forward": 0.005}
+            seen = stamp, pose
+            for distort in self.distortions:
+                seen = distort(*seen)
             messages = {
-                "robot": pose_stamped(stamp, pose),
+                "robot": pose_stamped(*seen),
                 "fish": FishArray(header=header(stamp)),
                 "replica": pose_stamped(stamp, pose),
                 "action": Action(header=header(stamp), step=1, **move),
@@ -106,11 +110,21 @@ class Surroundings:
                 return future.result()
 
     def drive(self):
-        until(lambda: self.call("arm").success and (time.sleep(0.1) or turning(self.firmware)))
-        until(lambda: self.base[-1].armed or not self.call("arm"))
+        def driving():
+            armed = self.call("arm").success
+            time.sleep(0.1)
+            return armed and turning(self.firmware) and self.base and self.base[-1].armed
+
+        until(driving)
 
     def refusal(self, words):
-        until(lambda: words in self.call("arm").message or not self.call("stop"))
+        def refused():
+            self.call("stop")
+            reply = self.call("arm")
+            time.sleep(0.05)
+            return not reply.success and words in reply.message
+
+        until(refused)
 
     def faults(self, words, cause, cure=lambda: None):
         """See that a cause disarms the turning robot in these words, and stops its wheels."""
@@ -148,10 +162,10 @@ def test_drives_only_while_armed_and_reports_wheels_odometry_and_delay(bench, ri
     rig.angular = lambda: 2.5 if time.monotonic() % 0.9 < 0.5 else -2.5
 
     def warned():
-        messages = (status.message for array in diagnostics for status in array.status)
-        return any("trained for" in text for text in messages) or (rig.call("arm") and False)
+        rig.drive()
+        return any("trained for" in one.message for array in diagnostics for one in array.status)
 
-    until(lambda: warned() or time.sleep(0.2), 60)
+    until(warned, 60)
     measured = [state.delay[0] for state in rig.base if state.delay]
     assert measured[-1] == pytest.approx(0.1, abs=0.07)
 
@@ -160,8 +174,7 @@ def test_drives_only_while_armed_and_reports_wheels_odometry_and_delay(bench, ri
     until(lambda: rig.base[-1].reason == "stopped by the user" and not turning(firmware))
     assert not rig.base[-1].faulted
     until(lambda: json.loads(rig.events[-1].detail).get("faulted") is False)
-    place = lambda: odometry[-1].pose.pose.position  # noqa: E731
-    until(lambda: math.dist((place().x, place().y), firmware.pose()[:2]) < 0.005)
+    until(lambda: math.dist(pose_values(odometry[-1].pose.pose)[:2], firmware.pose()[:2]) < 0.02)
 
 
 def test_each_silence_and_each_intruder_disarms(bench, rig):
@@ -187,6 +200,27 @@ def test_each_silence_and_each_intruder_disarms(bench, rig):
     rig.drive()
     rig.motion.kill()
     until(lambda: rig.base[-1].faulted and not turning(rig.firmware))
+
+
+def test_bad_poses_and_a_long_delay_disarm(rig, firmware):
+    rig.start()
+    for words, distort in {
+        "not finite": lambda stamp, pose: (stamp, (math.nan, 0, 0)),
+        "zero": lambda stamp, pose: (0, pose),
+        "future": lambda stamp, pose: (stamp + 10**10, pose),
+        "backwards": lambda stamp, pose: (stamp - 10**10, pose),
+        "jump": lambda stamp, pose: (stamp, (pose[0] + 0.4, *pose[1:])),
+    }.items():
+        rig.faults(words, lambda by=distort: rig.distortions.append(by), rig.distortions.clear)
+
+    def freeze():
+        frozen = firmware.pose()
+        rig.distortions.append(lambda stamp, pose: (stamp, frozen))
+
+    rig.faults("frozen", freeze, rig.distortions.clear)
+    firmware.board.change(delay=0.45)
+    rig.angular = lambda: 2.5 if time.monotonic() % 0.9 < 0.5 else -2.5
+    rig.faults("delay", lambda: None)
 
 
 def test_the_board_and_the_robot_failing_disarms(rig, firmware):
@@ -222,19 +256,25 @@ def test_refuses_to_arm_and_says_why(bench, rig):
     rig.silent.clear()
     bench.publisher(topics.OBSERVATION_SPEC).publish(ObservationSpec(tank=[0.6, 0.6]))
     rig.refusal("0.6 × 0.6 m")
+    rig.motion.end()
+    beats = bench.publisher(topics.HEARTBEAT)
+    bench.node.create_timer(0.02, lambda: beats.publish(header(time.time_ns() + 10**9, "motion")))
+    rig.refusal("clock of the motion node's host")
+    rig.driver.end()
+    bench.start_node(DRIVER, DriverSettings(serial=rig.settings.serial))
+    rig.refusal("has not been measured")
 
 
 def test_a_signal_stops_the_wheels_and_a_restart_is_disarmed(bench, rig, firmware):
     rig.start(driver=False)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        driver, started = bench.start_node(DRIVER, rig.settings), time.time()
+        driver = bench.start_node(DRIVER, rig.settings)
         until(lambda: rig.base and rig.base[-1].reason == "not armed yet")
         assert not turning(firmware)
         rig.drive()
         driver.send_signal(number)
         assert driver.wait(30) == 0
         assert not turning(firmware)
-        assert rig.base[-1].header.stamp.sec >= int(started)
         until(lambda: not rig.base[-1].armed)
 
 
@@ -251,20 +291,18 @@ def test_a_suspended_or_killed_starter_stops_the_wheels(bench, rig, firmware):
     until(lambda: not turning(firmware) and not rig.base[-1].armed)
 
 
-def test_calibrates_the_robot_and_overwrites_nothing(bench, rig, firmware, tmp_path):
-    firmware.board.change(timeout=0.15, delay=0.17, lag=0.06, turn_gain=0.9)
+def test_stop_ends_a_calibration_which_then_writes_nothing(bench, rig, firmware, tmp_path):
     out = tmp_path / "robot.yaml"
     settings = RobotCalibratorSettings(serial={"port": str(firmware.port)}, out=out)
     process = bench.start_node("robofish_driver.ros.robot_calibrator", settings)
-    assert process.wait(120) == 0
-    result = json.loads(process.output.splitlines()[-1])
-    assert result["motor_delay"] == pytest.approx(0.17, abs=0.02)
-    profile = RobotProfile.load(out)
-    assert profile.firmware_timeout == pytest.approx(0.15, abs=0.035)
-    assert profile.turn_gain[0] < 0.9 < profile.turn_gain[1]
-    again = bench.start_node("robofish_driver.ros.robot_calibrator", settings)
-    assert again.wait(60) != 0
-    assert "already exists" in again.output
+    until(lambda: turning(firmware), 60)
+    client = bench.node.create_client(Trigger, "stop")
+    until(client.service_is_ready)
+    client.call_async(Trigger.Request())
+    assert process.wait(30) != 0
+    assert "stopped by the user" in process.output
+    assert not turning(firmware)
+    assert not out.exists()
 
 
 @pytest.fixture

@@ -26,6 +26,9 @@ STRETCH = 0.1
 """The longest time, in seconds, over which a predicted path counts as straight."""
 TURN_TOLERANCE = 1e-4
 """Lag never quite ends, so a turn that costs fewer metres than this must pass."""
+SLOT = 0.01
+"""Uneven commands are remembered in slots of so many seconds, so that their weights recur."""
+USUAL_AGE = 0.2
 CHUNK = 256
 """So many robots' paths stay in the processor's cache."""
 
@@ -61,6 +64,7 @@ class WallGuard:
         """Forget all commands: the robots are at rest."""
         self._sent: Array | None = None  # [turn rate and speed, command, batch]
         self._durations: list[float] = [0.0]
+        self._unslotted = 0.0
 
     def limit(
         self,
@@ -79,6 +83,7 @@ class WallGuard:
         before it did last, and `age` is the time since the pose was captured.
         """
         xp = namespace(forward)
+        age = math.ceil(age / SLOT - 1e-6) * SLOT
         sent = self._remember(xp.stack((turn, forward))[:, None] / period, period, elapsed, age)
         seconds = self._longest_delay + age + period + self.profile.lag[1]
         reach = seconds * self.profile.forward_gain[1] * (1 + self._drift)
@@ -113,7 +118,11 @@ class WallGuard:
         if self._sent is None:
             self._sent = xp.zeros_like(rates)
         elif elapsed is not None:
-            self._durations[-1] = elapsed
+            slots = round((self._unslotted + elapsed) / SLOT)
+            self._unslotted += elapsed - slots * SLOT
+            self._durations[-1:] = [SLOT] * slots
+            self._sent = xp.concat((self._sent[:, :-1], *[self._sent[:, -1:]] * slots), axis=1)
+            age = max(age, USUAL_AGE)  # A memory of steady length, for the same reason.
         memory = self._longest_delay + age + 4 * self.profile.lag[1]
         forgotten, remembered = 0, sum(self._durations[1:])
         while remembered > memory + 1e-9:

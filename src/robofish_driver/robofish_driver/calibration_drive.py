@@ -67,6 +67,7 @@ class CalibrationDrive:
         self._waiting_since: float | None = None
         self._time = self._polled = self._silent_from = 0.0
         self._sent = STOP
+        self._paused = False
         self._readings: list[Reading] = []
 
     def see(self, stamp: int, pose: Pose, now: Now) -> None:
@@ -99,6 +100,7 @@ class CalibrationDrive:
         order = self._order(time)
         if not conversation.may_send(time):
             if data := conversation.recover(time, must_stop=self.over):
+                self._paused = True
                 self._note(STOP, time)
             return data
         if order is None:
@@ -126,6 +128,7 @@ class CalibrationDrive:
             since = problem.since if self._moves else self._waiting_since + PATIENCE
             if time - since >= DISARM_AFTER or self.objection:
                 self.abort(problem.reason)
+            self._paused = True
             return STOP
         if self.over:
             return STOP
@@ -202,15 +205,17 @@ class CalibrationDrive:
         Delay, lag and coasting are the same both times, so the extra ticks are the timeout's.
         """
         timeouts: list[float] = []
-        while len(timeouts) < 3:  # The median outvotes a garbled line.
-            direction = (-1) ** len(timeouts)
+        for direction in (1, -1) * 5:
+            self._paused = False
             total, after_stop, seconds = yield from self._spin(direction, STOP)
             _, after_silence, _ = yield from self._spin(-direction, None)
-            timeouts.append((after_silence - after_stop) * seconds / max(total, 1))
-            # The fit must know that the wheels stopped, though nothing was sent.
-            self.log.commands.append((self._silent_from + max(timeouts[-1], 0), (0.0, 0.0)))
-            self._sent = STOP
-        return max(round(round(statistics.median(timeouts) / 0.02) * 0.02, 2), 0)
+            timeout = max((after_silence - after_stop) * seconds / max(total, 1), 0)
+            self._note(STOP, self._silent_from + timeout)  # For the fit; nothing was sent.
+            if not self._paused:  # A stop of our own would pass for a short timeout.
+                timeouts.append(timeout)
+            if len(timeouts) == 3:  # The median outvotes a garbled line.
+                return round(round(statistics.median(timeouts) / 0.02) * 0.02, 2)
+        raise UserError("the poses or the board's replies keep dropping out")
 
     def _spin(self, direction: int, ending: Ticks | None) -> Moves[tuple[int, int, float]]:
         """The ticks in all, the ticks after the last speed was sent, and the time until then."""

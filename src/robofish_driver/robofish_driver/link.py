@@ -114,7 +114,10 @@ class Link(Generic[C]):
             claim = stack.enter_context(socket.socket(socket.AF_UNIX))
             claim.bind(f"\0robofish-port-{hashlib.sha256(self._name.encode()).hexdigest()}")
         port = self._unopened_port()
-        port.open()
+        try:
+            port.open()
+        except ValueError as error:  # A baud rate or an option that the port does not take.
+            raise OSError(str(error)) from None
         stack.callback(_discard_and_close, port)
         port.reset_output_buffer()
         port.reset_input_buffer()

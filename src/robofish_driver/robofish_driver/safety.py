@@ -218,7 +218,7 @@ class Safety:
     def _wrong_delay(self) -> Problem | None:
         profile, delay = self._settings.robot, self.response.delay
         (low, high), (shortest, longest) = profile.delay, self.response.plausible_delays
-        slack = max(profile.jitter, DELAY_STEP)
+        slack = profile.jitter + DELAY_STEP
         if delay is None or (longest >= low - slack and shortest <= high + slack):
             return None
         reason = (
