@@ -93,10 +93,11 @@ def test_a_recording_is_tracked_again_at_its_capture_times_without_the_replica(t
     with (tmp_path / "trial/top.mp4").open("wb") as file:
         video = VideoWriter(file, camera.render(fish), start, 30, trial=True)
         for index, stamp in enumerate(stamps):
-            robot = (0.005 * index, -0.1, 0.0)
+            robot = (0.005 * max(index - 5, 0), -0.1, 0.0)
             video.write(camera.render(fish, robot), stamp)
             messages = fish_array(stamp, [0], fish), pose_stamped(stamp, robot)
-            for channel, message in zip(channels, messages, strict=True):
+            heard = channels if index >= 5 else channels[:1]  # The robot's tracker starts late.
+            for channel, message in zip(heard, messages, strict=False):
                 bag.write(channel, stamp, stamp, serialize_message(message))
         video.close()
     bag.close()

@@ -93,4 +93,8 @@ def _recorded_rig(folder: Path, rig: "Rig | None") -> "Rig | None":
     if rig is None or not tracks.robots.count:
         return rig
     stamps = ((tracks.start + tracks.time) * 1e9).astype("int64").tolist()
-    return replace(rig, robot=zip(stamps, tracks.robots.poses[:, 0], strict=True))
+    # A robot is not armed before its first pose, so until then it stood in that place.
+    poses = tracks.robots.poses[:, 0].copy()
+    first = tracks.robots.seen[:, 0].argmax()
+    poses[:first] = poses[first]
+    return replace(rig, robot=zip(stamps, poses, strict=True))
