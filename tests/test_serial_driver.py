@@ -399,7 +399,7 @@ def test_reaches_a_board_behind_a_network_bridge_and_locks_that_too(firmware, co
         until(lambda: url in trouble(link))
 
 
-@pytest.mark.parametrize("port", ["", "wifi://robot"])
+@pytest.mark.parametrize("port", ["", "wifi://robot", "socket://127.0.0.1"])
 def test_a_port_that_cannot_be_one_is_refused_by_name(port):
     with pytest.raises(UserError, match=r"serial\.port"):
         Link(SerialSettings(port=port), Base(DriverSettings()))

@@ -29,6 +29,7 @@ TURN_TOLERANCE = 1e-4
 SLOT = 0.01
 """Uneven commands are remembered in slots of so many seconds, so that their weights recur."""
 USUAL_AGE = 0.2
+"""Seconds of commands kept on the real clock for the sake of an old pose."""
 CHUNK = 256
 """So many robots' paths stay in the processor's cache."""
 
@@ -116,7 +117,7 @@ class WallGuard:
     def _remember(self, rates: Array, period: float, elapsed: float | None, age: float) -> Array:
         xp = namespace(rates)
         if self._sent is None:
-            self._sent = xp.zeros_like(rates)
+            self._sent = xp.zeros((2, 1, self.batch), dtype=rates.dtype, device=device_of(rates))
         elif elapsed is not None:
             slots = round((self._unslotted + elapsed) / SLOT)
             self._unslotted += elapsed - slots * SLOT

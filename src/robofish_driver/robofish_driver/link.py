@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import socket
 import termios
 import threading
@@ -52,6 +53,8 @@ class Link(Generic[C]):
         self._settings = settings
         self._name = os.path.expanduser(settings.port)  # noqa: PTH111 (a Path would break a URL)
         self._unopened_port()
+        if re.match(r"(?i)(socket|rfc2217)://(?!.+:[0-9]{1,5}(\?|/?$))", settings.port):
+            raise UserError(f"serial.port: {settings.port} needs the form socket://HOST:PORT")
         self._client = client
         self._lock = threading.Lock()
         self._port: serial.Serial | None = None
@@ -186,6 +189,7 @@ def _discard_and_close(port: serial.Serial) -> None:
 def _describe(error: BaseException) -> str:
     hints = {
         errno.ENOENT: "no such port",
+        errno.EISDIR: "not a serial port",
         errno.EACCES: "no permission; join the port's group, usually dialout",
         errno.EAGAIN: "in use by another program",
         errno.EBUSY: "in use by another program",

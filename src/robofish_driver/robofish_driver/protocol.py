@@ -19,6 +19,7 @@ KEEP_ALIVE = 0.05
 """How often a speed, or an unacknowledged stop, is sent again."""
 BOOT = 2.0
 """How long a board may be deaf after its port opens."""
+STARTING = "the board: starting"
 LONGEST_LINE = 64
 _COUNTS = re.compile(rb"(-?[0-9]{1,10}) (-?[0-9]{1,10})")
 
@@ -54,11 +55,8 @@ class Conversation:
 
     def problem(self, now: float) -> Problem | None:
         if not self.greeted:
-            waited = now - self._opened > BOOT + 1
-            reason = (
-                "no handshake; check the port, baud rate and firmware" if waited else "starting"
-            )
-            return Problem(f"the board: {reason}", self._opened)
+            mute = "the board: no handshake; check the port, the baud rate and the firmware"
+            return Problem(mute if now - self._opened > BOOT + 1 else STARTING, self._opened)
         if self._unanswered_since is not None and now - self._unanswered_since > REPLY_TIMEOUT:
             return Problem("the board: no reply", self._unanswered_since)
         return None

@@ -14,6 +14,7 @@ from robofish_core.ros.convert import ROBOT_FRAME, header, nanoseconds, pose_mes
 from robofish_core.ros.node import ERROR, OK, WARN, Health, Node, run_node
 from robofish_driver.base import Base
 from robofish_driver.link import Link
+from robofish_driver.protocol import STARTING
 from robofish_driver.ros.surroundings import camera_errors, objection
 from robofish_driver.safety import State
 from robofish_driver.settings import DriverSettings
@@ -145,6 +146,8 @@ class SerialDriver(Node[DriverSettings]):
         with self._link.client() as base:
             now = Now.read()
             problem = base.link_problem(now)
+        if problem and problem.reason == STARTING:
+            return
         if problem is None:
             self._link_well, self._logged = now.monotonic, set()
         elif now.monotonic - self._link_well > QUIET_START and problem.reason not in self._logged:
