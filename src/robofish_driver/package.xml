@@ -15,7 +15,9 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>
