@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "train a policy",
     "tune": "search for training settings",
     "evaluate": "score leaders in simulation",
+    "reproduce": "train and measure the studies of a paper",
     "calibrate": "calibrate the cameras or the robot",
     "track": "track fish in a video or a folder of frames",
     "replay": "watch a leader against recorded fish",

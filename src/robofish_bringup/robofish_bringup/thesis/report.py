@@ -1,0 +1,186 @@
+"""A reproduction's results: a Markdown page with its figures, and the data as CSV and JSON."""
+
+import base64
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from robofish_bringup.thesis import plots
+from robofish_bringup.thesis.claims import TABLE_1, WEIGHT
+from robofish_bringup.thesis.design import ARMS, LADDER, STUDIES, Study, ThesisSettings
+from robofish_bringup.thesis.measure import FORMAT, Results
+from robofish_bringup.thesis.verdicts import GOALS, PERCENT, PLAIN, RETURN, Claim, shown
+from robofish_core.files import replacing
+from robofish_lab.evaluation.manner import MANNERS
+from robofish_lab.evaluation.training_curve import read_curve
+from robofish_lab.pages.figures import picture
+from robofish_lab.pages.table import write_csv
+
+
+def write_report(
+    out: Path, results: Results, claims: Sequence[Claim], settings: ThesisSettings
+) -> Path:
+    """Write everything into `out`, and return the page's path."""
+    parts = [
+        "# The thesis, reproduced",
+        f"Means ± their 95% confidence intervals over {settings.seeds} seeds. Each has its own "
+        f"training, and {settings.episodes:,} episodes of {settings.seconds:g} s for each score.",
+        "## Claims",
+        _table(("Source", "Claim", "Measured", "Verdict"), claims),
+        *_sections(out, results, settings),
+        "## Trainings",
+        _table(("Policy", "Learner", "Changes", "Steps"), _trainings(settings)),
+    ]
+    rows = [
+        {"leader": leader, "condition": condition, "seed": seed, "measure": name, "value": value}
+        for leader, conditions in results.values.items()
+        for condition, seeds in conditions.items()
+        for seed, found in enumerate(seeds)
+        for name, value in found.items()
+        if not isinstance(value, list)
+    ]
+    write_csv(out / "results.csv", rows)
+    data = {"format": FORMAT, "claims": [c._asdict() for c in claims], "leaders": results.values}
+    for name, text in (("results.json", json.dumps(data)), ("results.md", "\n\n".join(parts))):
+        with replacing(out / name) as scratch:
+            scratch.write_text(text + "\n", encoding="utf-8")
+    return out / "results.md"
+
+
+def _sections(out: Path, results: Results, settings: ThesisSettings) -> Iterator[str]:
+    studies = settings.studies
+    if "leaders" in studies:
+        yield "## Leaders against delay"
+        yield _figure(out, "delay", partial(plots.delay, results=results))
+        yield _leaders(results)
+    if arms := [arm for arm in plots.NETWORKS if "one_start" in results.values.get(arm, ())]:
+        curves = {
+            arm: [
+                curve
+                for seed in range(settings.seeds)
+                if (curve := read_curve(out / "trainings" / f"{arm}-{seed}"))
+            ]
+            for arm in arms
+        }
+        yield "## From one start"
+        yield _figure(out, "reward", partial(plots.reward, results=results, curves=curves))
+        yield _table_1(results)
+    if "rewards" in studies:
+        yield from ("## Rewards", _ladder(results))
+    for study in ("randomization", "delay"):
+        if study in studies:
+            yield from (f"## Return by {study} in training", _returns(results, study))
+    if "memory" in studies:
+        yield from ("## Memory", *_memory(results))
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (head, *rows)]
+    return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
+
+
+def _figure(out: Path, name: str, draw: Callable[[Figure], None]) -> str:
+    """Save a figure as PNG and SVG, and return its Markdown."""
+
+    def draw_and_save(figure: Figure) -> None:
+        draw(figure)
+        with replacing(out / f"{name}.png") as scratch:
+            figure.savefig(scratch, dpi=200)
+
+    address = picture(draw_and_save, 2.7)
+    with replacing(out / f"{name}.svg") as scratch:
+        scratch.write_bytes(base64.b64decode(address.partition(",")[2]))
+    return f"![{name}]({name}.png)"
+
+
+def _leaders(results: Results) -> str:
+    conditions = ("real_0s", "real_0.3s", "real_0.5s", "real")
+    head = ("Leader", "Return, no delay", "0.3 s", "0.5 s", "0 to 0.3 s", "Goals a minute")
+    rows = [
+        [
+            label,
+            *(shown(results(leader, condition), RETURN) for condition in conditions),
+            shown(results(leader, "real", "goals"), GOALS),
+        ]
+        for leader, label in plots.LEADERS.items()
+    ]
+    return _table(head, rows)
+
+
+def _table_1(results: Results) -> str:
+    of = partial(results, "thesis", "one_start")
+    rows = [
+        [
+            name.replace("_", " "),
+            *(f"{weight:.4f}", shown(of(f"weight.{name}"), WEIGHT)),
+            *(f"{importance:.1f}", shown(of(f"importance.{name}"), PERCENT)),
+        ]
+        for name, (weight, importance) in TABLE_1.items()
+    ]
+    rows.append(["intercept", "0.021", shown(of("intercept"), RETURN), "", ""])
+    return _table(("Parameter", "Thesis's weight", "Ours", "Thesis's importance, %", "Ours"), rows)
+
+
+def _ladder(results: Results) -> str:
+    """Seeds may end in different manners, which a mean would hide."""
+
+    def each(arm: str, measure: str) -> str:
+        prefix = "center." if arm == "center" and measure in MANNERS else ""
+        return ", ".join(f"{100 * v:.0f}" for v in results(arm, "ideal", prefix + measure))
+
+    shares = (*MANNERS, "at_wall")
+    head = ("Reward", *(f"{name.replace('_', ' ').capitalize()}, %" for name in shares))
+    rows = [
+        [
+            f"`{arm}`",
+            *(each(arm, measure) for measure in shares),
+            shown(results(arm, "ideal", "follow"), PLAIN),
+            shown(results(arm, "ideal", "goals"), GOALS),
+            shown(results(arm, "ideal"), RETURN),
+        ]
+        for arm in LADDER
+    ]
+    return _table((*head, "Follow, cm/s", "Goals a minute", "Return"), rows)
+
+
+def _returns(results: Results, study: Study) -> str:
+    arms: Mapping[str, Sequence[str]] = STUDIES[study]
+    rows = [
+        [f"`{arm}`", *(shown(results(arm, condition), RETURN) for condition in conditions)]
+        for arm, conditions in arms.items()
+    ]
+    return _table(("Policy", *arms["main"]), rows)
+
+
+def _memory(results: Results) -> Iterator[str]:
+    networks = {
+        "with the LSTM": ("thesis", "ideal", "like_fish"),
+        "trained without it": ("thesis_no_lstm", "ideal", "like_fish"),
+        "wiped each step": ("thesis", "wiped", "wiped_like_fish"),
+    }
+    rows = [
+        [label, *(shown(results(arm, condition), RETURN) for condition in conditions)]
+        for label, (arm, *conditions) in networks.items()
+    ]
+    yield _table(("Network", "Return, randomized fish", "Like fish"), rows)
+    probe = partial(results, "thesis", "probe")
+    rows = [
+        [
+            name.replace("_", " "),
+            *(shown(probe(f"{k}.{name}"), PLAIN) for k in ("memory", "glance")),
+        ]
+        for name in TABLE_1
+    ]
+    yield _table(("Parameter", "R² from the memory", "From one observation"), rows)
+
+
+def _trainings(settings: ThesisSettings) -> Iterator[Sequence[str]]:
+    for name in settings.plan():
+        if arm := ARMS.get(name):
+            changes = ", ".join(
+                f"`{key}: {json.dumps(value)}`" for key, value in arm.changes.items()
+            )
+            yield f"`{name}`", arm.learner, changes, f"{settings.recipe(name, 0).steps:,}"
