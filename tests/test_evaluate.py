@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import pandas as pd
@@ -109,3 +110,12 @@ def test_bad_input_is_refused_and_nothing_is_written(
     assert main(["evaluate", *arguments.split()]) == 1
     assert cause in capsys.readouterr().err
     assert sorted(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("page", ["simulation.md", "evaluation.md"])
+def test_the_manuals_examples_run(page):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})

@@ -54,7 +54,7 @@ class CouzinSchool:
         self._settings, self._model, self._xp = settings, settings.fish_model, xp
         self._shape = shape = (settings.fish, batch)
         self._half_view = math.radians(self._model.field_of_view) / 2
-        self._noise = Noise(2, 3, shape, xp, device)
+        self._noise = Noise(2, 3, shape, xp, device, self._bursts_and_turn)
         self._habits = (
             Habits(self._model, shape, xp, device) if self._model.lifelike_share else None
         )
@@ -132,23 +132,25 @@ class CouzinSchool:
             self._zones[1] = repulsion + (radius - repulsion) * (factor * widening).clip(None, 1.0)
             self._zones[2] = radius
 
+    def _bursts_and_turn(self, uniform: Array, normal: Array) -> tuple[Array, ...]:
+        mean, shape = self._model.burst_mean, self._model.burst_shape
+        bursts = inverse_gaussian(mean, shape, normal[:, :2], uniform, self._xp)
+        return bursts[:, 0], bursts[:, 1], self._model.turn_noise * normal[:, 2]
+
     def _tick(self, robot: Array | None) -> None:
         xp, model = self._xp, self._model
         self._before[...] = self._after
         position, heading = self._before[:2], self._before[2]
-        uniform, normal = self._noise.draw()
-        bursts = inverse_gaussian(model.burst_mean, model.burst_shape, normal[:2], uniform, xp)
-
-        turn = model.turn_noise * normal[2]
+        burst, own_burst, turn = self._noise.draw()
         if self._shape[0] > 1:
             turn = turn + self._shoal_turn(position, heading)
         if robot is None:
-            burst, repelled = bursts[0], xp.zeros_like(self._present)
+            repelled = xp.zeros_like(self._present)
         else:
-            response, burst, repelled = self._respond(robot, bursts[0])
+            response, burst, repelled = self._respond(robot, burst)
             turn = xp.where(xp.abs(response) > xp.abs(turn), response, turn)
         if model.bursts:
-            burst = xp.maximum(burst, bursts[1]).clip(None, model.burst_limit)
+            burst = xp.maximum(burst, own_burst).clip(None, model.burst_limit)
         else:
             burst = model.steady_speed * TICK
         turn = self._avoid_walls_and_centre(turn, position, heading)

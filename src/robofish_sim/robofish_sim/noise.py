@@ -5,6 +5,7 @@ stops a compiled graph. These are hashes of counters, so one seed gives one epis
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,11 +29,21 @@ def assign(target: Array, values: Any, xp: Any) -> None:
 
 
 class Noise:
-    """Draws rows of uniform and of normal numbers, each of the given shape."""
+    """Draws rows of uniform and of normal numbers, each of the given shape.
+
+    `transform` turns the two into what `draw` returns. It gets many draws along a first axis.
+    """
 
     def __init__(
-        self, uniforms: int, normals: int, shape: tuple[int, ...], xp: Any, device: Any
+        self,
+        uniforms: int,
+        normals: int,
+        shape: tuple[int, ...],
+        xp: Any,
+        device: Any,
+        transform: Callable[[Array, Array], tuple[Array, ...]] = lambda *both: both,
     ) -> None:
+        self._transform = transform
         self._xp, self._uniforms, self._normals = xp, uniforms, normals
         self._pairs = math.ceil(normals / 2)
         size = (uniforms + 2 * self._pairs, *shape)
@@ -42,17 +53,16 @@ class Noise:
         ahead = _AT_ONCE // max(math.prod(size), 1) if is_numpy_namespace(xp) else 1
         steps = xp.arange(1, max(ahead, 1) + 1, dtype=xp.int64, device=device)
         self._steps = steps.reshape(-1, *[1] * len(size))
-        self._ready: list[tuple[Array, Array]] = []
+        self._ready: list[tuple[Array, ...]] = []
 
     def reset(self, random: np.random.Generator) -> None:
         assign(self._counter, random.integers(2**32, size=self._counter.shape), self._xp)
         assign(self._stride, random.integers(2**32, size=self._stride.shape) | 1, self._xp)
         self._ready = []
 
-    def draw(self) -> tuple[Array, Array]:
+    def draw(self) -> tuple[Array, ...]:
         if not self._ready:
-            uniform, normal = self._hash()
-            self._ready = [(uniform[at], normal[at]) for at in reversed(range(len(self._steps)))]
+            self._ready = list(zip(*self._transform(*self._hash()), strict=True))[::-1]
         return self._ready.pop()
 
     def _hash(self) -> tuple[Array, Array]:

@@ -20,7 +20,7 @@ class Robot:
     ) -> None:
         self._settings, self._profile = settings, settings.robot
         self._xp, self._device, self._batch = xp, device, batch
-        self._noise = Noise(1, 0, (batch,), xp, device)
+        self._noise = Noise(1, 0, (batch,), xp, device, self._jittered_delay)
         self._pose = self._zeros(3)
         self.pose = self._pose.T
         self.velocity, self.gains = self._zeros(2), self._zeros(2)
@@ -56,10 +56,7 @@ class Robot:
         asked = (xp.concat((turn[None], forward[None])) / period).clip(*self._rate_bounds)
         self.commands[...] = xp.concat((asked[None], self.commands[:-1]))
 
-        delay = self.delay
-        if jitter := self._profile.jitter:
-            uniform = self._noise.draw()[0][0]
-            delay = (delay + (2 * jitter * uniform - jitter)).clip(0.0, None)
+        [delay] = self._noise.draw()
         # Each command counts by how much of the delayed step it covers.
         covered = ((self._ages - delay) / period).clip(0.0, 1.0)
         command = (self.commands * (covered[1:] - covered[:-1])[:, None]).sum(0) * self.gains
@@ -87,6 +84,9 @@ class Robot:
         self._steady_period = period if set(periods) == {period} else None
         kept = self.commands[: len(periods)]
         self.commands = self._xp.concat((kept, self._zeros(len(periods) - len(kept), 2)))
+
+    def _jittered_delay(self, uniform: Array, normal: Array) -> tuple[Array]:
+        return ((self.delay + self._profile.jitter * (2 * uniform[:, 0] - 1)).clip(0.0, None),)
 
     def _zeros(self, *rows: int) -> Array:
         return self._xp.zeros((*rows, self._batch), dtype=self._xp.float32, device=self._device)

@@ -33,7 +33,7 @@ class Task:
     """A batch of episodes that start together.
 
     `step` has no branch on data and updates its state in place, so without the guard it can be
-    compiled, and captured in a CUDA graph that stays valid across resets.
+    compiled as one graph, which stays valid across resets.
     """
 
     def __init__(

@@ -27,12 +27,14 @@ class World:
         xp: Any = numpy_namespace,
         device: Any = None,
     ) -> None:
-        self._seed, self._fish, self._profile = seed, settings.fish, settings.robot
+        self._xp, self._seed, self._fish, self._profile = xp, seed, settings.fish, settings.robot
         self.robot = Robot(settings, batch, seed, xp, device)
         self.school = make_school(settings, batch, seed, xp, device)
         self.robot_present = True
         """Without it the fish swim as in a tank with no robot."""
-        self._noise = Noise(settings.fish, 3 + 2 * settings.fish, (batch,), xp, device)
+        self._noise = Noise(
+            settings.fish, 3 + 2 * settings.fish, (batch,), xp, device, self._errors
+        )
         self._noise.reset(generator(seed, "cameras"))
         deviations = [[self._profile.position_noise]] * 2 + [[self._profile.heading_noise]]
         self._deviations = xp.asarray(deviations, dtype=xp.float32, device=device)
@@ -55,10 +57,14 @@ class World:
 
     def sense(self) -> tuple[Array, Array, Array]:
         """The robot [batch, 3] and fish [batch, fish, 3] as seen, and which fish were."""
-        uniform, normal = self._noise.draw()
-        robot = self.robot.pose + (normal[:3] * self._deviations).T
+        robot_error, fish_error, detected = self._noise.draw()
+        robot = self.robot.pose + robot_error
         robot[:, 2] = wrap_angle(robot[:, 2])  # As it would come out of a message, to the last bit.
-        fish = self.school.poses * 1
-        errors = normal[3:].reshape(2, self._fish, len(robot)) * self._profile.position_noise
-        fish[..., :2] += errors.swapaxes(0, 2)
-        return robot, fish, self.school.present & (self._profile.unseen <= uniform.T)
+        return robot, self.school.poses + fish_error, self.school.present & detected
+
+    def _errors(self, uniform: Array, normal: Array) -> tuple[Array, ...]:
+        draws, _, batch = normal.shape
+        position = normal[:, 3:].reshape(draws, 2, self._fish, batch) * self._profile.position_noise
+        fish = self._xp.concat((position, self._xp.zeros_like(position[:, :1])), axis=1)
+        robot, detected = normal[:, :3] * self._deviations, uniform >= self._profile.unseen
+        return robot.swapaxes(1, 2), fish.swapaxes(1, 3), detected.swapaxes(1, 2)
