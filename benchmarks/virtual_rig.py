@@ -62,6 +62,8 @@ def main():
             plain.append(robofish(folder, "sim", "--fast", *shared))
             own = ["--calibration", "calibration.yaml", *same_robot(seed), *further]
             rig.append(on_the_rig(folder, *shared, *own))
+            follows = rig[-1]["true_follow_cm_s"], plain[-1]["follow_cm_s"]
+            tqdm.write("seed {}: follow {:.2f}, plain {:.2f}".format(seed, *follows), sys.stderr)
 
     def total(name, runs=rig):
         return sum(run[name] for run in runs)

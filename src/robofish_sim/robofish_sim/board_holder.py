@@ -15,22 +15,21 @@ from robofish_tracker.camera_fit import CORNERS
 
 FINE = 4
 """The board is drawn this many times finer than the pixels."""
+SLIP = 0.0003
+"""A hand leaves about this many metres between the board and a wall."""
 
 
 class BoardHolder:
-    """It lays the board down to within `slip` metres, as a hand does."""
-
-    def __init__(self, camera: VirtualCamera, seed: int = 0, slip: float = 0.0003) -> None:
+    def __init__(self, camera: VirtualCamera, seed: int = 0) -> None:
         self._camera = camera
         self._random = np.random.default_rng(seed)
-        self._slip = slip
 
     def in_corner(self, corner: int, instruction: str) -> Array:
         print(instruction, file=sys.stderr)
         quarters = int(self._random.integers(4))
         extent = np.array(CARD[::-1] if quarters % 2 else CARD)
         signs = np.array(list(CORNERS.values())[corner])
-        gap = np.abs(self._random.normal(0, self._slip, 2))
+        gap = np.abs(self._random.normal(0, SLIP, 2))
         centre = signs * ((np.array(self._camera.tank.size) - extent) / 2 - gap)
         return self.picture(np.append(centre, 0), _about((0, 0, quarters * math.pi / 2)))
 

@@ -84,11 +84,6 @@ class CameraCalibration(Lens):
         centre, right, up = self.to_pixels(np.array([[0, 0], [0.01, 0], [0, 0.01]]))
         return float(0.01 / np.sqrt(abs(np.linalg.det([right - centre, up - centre]))))
 
-    @property
-    def mirrored(self) -> bool:
-        """Whether the picture shows the tank as from below. Rows run down, and the tank's y up."""
-        return bool(np.linalg.det(self._forward) * self._forward[2, 2] > 0)
-
     def to_tank(self, poses: Array) -> Array:
         """Poses [..., 3] or points [..., 2] in pixels, in the tank frame."""
         return carry(poses, lambda pixels: _warp(self.rays(pixels), self._forward), 1.0)

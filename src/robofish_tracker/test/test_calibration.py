@@ -93,7 +93,6 @@ def test_a_camera_turned_any_way_maps_raised_points_to_half_a_millimetre(side, r
     camera = fit.viewpoint.calibration(TANK, Heights(water=0, swimming=0.04, marker=0.04))
     points = np.random.default_rng(1).uniform((-0.48, -0.38, 0.04), (0.48, 0.38, 0.04), (200, 3))
     assert camera.to_tank(project(points, side, roll)) == pytest.approx(points[:, :2], abs=5e-4)
-    assert camera.mirrored == (side == "bottom")
     assert fit.error_mm < 0.3
 
 
