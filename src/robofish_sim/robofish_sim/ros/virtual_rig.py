@@ -7,9 +7,11 @@ import time
 from array import array
 from bisect import bisect_left
 from collections import deque
+from functools import partial
+from itertools import starmap
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.serialization import serialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from robofish_msgs.msg import Command, FishArray
 from sensor_msgs.msg import Image
 
@@ -58,13 +60,14 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         self._bottom_images = self.publisher(topics.BOTTOM_IMAGE, depth=1)
         self._top_is_next = False
         self._robot, self._fish, self._follow = Sightings(), Sightings(), TrueFollow()
-        self._reports: list[PoseStamped | FishArray | Command] = []
+        self._unread: list[tuple[bytes, type]] = []
+        self._unpaired: list[Command] = []
         self._sent: deque[tuple[int, int]] = deque(maxlen=60)
         self._lines: deque[int] = deque(maxlen=200)
         self._latencies = array("f")
         self._step = 0
         for topic in (topics.ROBOT, topics.FISH, topics.COMMAND):
-            self.subscribe(topic, lambda report: self._reports.append(report), depth=100)
+            self.subscribe(topic, partial(self._keep, topic.type), depth=100, raw=True)
         x, y, heading = place_robot(settings, 1, settings.seed)[:, 0].tolist()
         self._firmware = Firmware(
             settings.terminal,
@@ -118,13 +121,17 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         else:
             self._follow.pause()
 
+    def _keep(self, kind: type, serialized: bytes) -> None:
+        self._unread.append((serialized, kind))
+
     def _score(self) -> None:
         """Done between two frames of the robot, when no command is on its way."""
         to_wall_clock = time.time_ns() - time.monotonic_ns()
         self._lines.extend(
             round(line.time * 1e9) + to_wall_clock for line in self._firmware.take_lines()
         )
-        reports, self._reports = self._reports, []
+        reports = [*self._unpaired, *starmap(deserialize_message, self._unread)]
+        self._unpaired, self._unread = [], []
         for report in reports:
             stamp = nanoseconds(report.header.stamp)
             if isinstance(report, FishArray):
@@ -138,7 +145,7 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         """From publishing a frame until the first speed command after its action's `cmd_vel`."""
         index = bisect_left(self._lines, stamp + round(command.latency * 1e9))
         if index == len(self._lines):
-            self._reports.append(command)
+            self._unpaired.append(command)
             return
         self._step = command.step
         if sent := dict(self._sent).get(stamp):
