@@ -75,4 +75,4 @@ def write_trial(folder, subject, treatment, speed=0.1, outcome="completed", **fa
         messages += circling(10, speed, since=2)
     messages.append(event(12, "trial_end", outcome=outcome))
     facts |= {"subject": subject, "treatment": treatment, "outcome": outcome}
-    return write_bag(folder, messages, facts | {"phases": {"acclimation": 2}})
+    return write_bag(folder, messages, {"phases": {"acclimation": 2}} | facts)

@@ -32,6 +32,7 @@ def bad_files(folder):
     write_policy(folder / "nan.onnx", forward=np.nan)
     return {
         "missing": "no such file",
+        "x" * 300: "too long",
         "cut": "cut short",
         "noise": "not an ONNX model",
         "huge": "limit",

@@ -18,7 +18,7 @@ from robofish_msgs.srv import StartTrial, SwapPolicy
 from rosbags.highlevel import AnyReader
 from std_srvs.srv import Trigger
 
-from harness import until
+from harness import nodes_of, until
 from policies import write_policy
 from robofish_bringup.cli import main
 from robofish_core.ros import topics
@@ -55,12 +55,6 @@ def read(folder):
 
 def details(events, kind):
     return [json.loads(event.detail) for event in events if event.kind == kind]
-
-
-def process_of(run, node):
-    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-    ending = f".ros.{node}\0".encode()
-    return next(int(n) for n in children if ending in Path(f"/proc/{n}/cmdline").read_bytes())
 
 
 def replay(bag):
@@ -152,7 +146,9 @@ def test_a_study_runs_trial_after_trial_and_goes_on_after_a_restart(bench):
         return json.loads(states[-1].study)["next_treatment"]
 
     def ended(folder):
-        return until(lambda: facts(Path(folder)).get("outcome"), 60)
+        outcome = until(lambda: facts(Path(folder)).get("outcome"), 60)
+        until(lambda: not states[-1].phase)
+        return outcome
 
     run = sim(bench, "--study", "study.yaml")
     until(lambda: states)
@@ -233,7 +229,7 @@ def test_a_full_disk_is_reported_at_once_and_control_goes_on(bench):
     run = sim(bench, "--policy", "escort")
     until(lambda: states and states[-1].phase_elapsed > 1.2)
     (folder,) = recordings(bench)
-    recorder, size = process_of(run, "recorder"), (folder / "trial_0.mcap").stat().st_size
+    recorder, size = nodes_of(run)["recorder"], (folder / "trial_0.mcap").stat().st_size
     filled, before = time.time_ns(), len(commands)
     resource.prlimit(recorder, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
@@ -247,6 +243,7 @@ def test_a_full_disk_is_reported_at_once_and_control_goes_on(bench):
     assert max(later - earlier for earlier, later in pairwise(stamps)) < 1e9
     assert np.ptp(read_tracks(folder).time) > 0.3
 
+    until(lambda: not states[-1].phase)
     resource.prlimit(recorder, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
     assert "File too large" in bench.call(Trigger, "start").message
     assert (recordings(bench), bases[-1].armed) == ([folder], False)
@@ -301,6 +298,7 @@ def test_the_first_start_waits_for_the_base_and_a_fault_ends_the_trial(bench):
     assert facts(folder)["reason"] == "the robot's pose is lost"
     assert facts(folder)["calibration"]["text"] == "error_mm: 0.4\n"
 
+    until(lambda: not states[-1].phase)
     assert bench.call(Trigger, "start").success
     recorder.send_signal(signal.SIGSTOP)
     until(lambda: not base.state.armed)
@@ -316,6 +314,27 @@ def test_a_stop_cancels_a_waiting_start_and_a_refusal_leaves_no_recording(bench)
     until(lambda: "did not start: stopped by the user" in trial.output)
     assert bench.call(Trigger, "start").message == "the robot refused to arm: no camera"
     assert not recordings(bench)
+
+
+def test_a_stop_from_before_the_trial_node_was_up_cancels_the_automatic_start(bench):
+    base = Base(bench)
+    base.state = BaseState(reason="stopped by the user")
+    trial, _ = start_nodes(bench)
+    until(lambda: "did not start: stopped by the user" in trial.output)
+    assert base.attempts == 0
+
+
+def test_a_start_never_waits_behind_a_closing_trial_where_a_stop_would_miss_it(bench):
+    base, states = Base(bench), bench.listen(topics.TRIAL)
+    _, recorder = start_nodes(bench)
+    until(lambda: states and states[-1].running)
+    recorder.send_signal(signal.SIGSTOP)
+    base.stop()
+    until(lambda: states[-1].phase == "saving")
+    assert "still being saved" in bench.call(Trigger, "start").message
+    recorder.send_signal(signal.SIGCONT)
+    until(lambda: not states[-1].phase)
+    assert base.attempts == 1
 
 
 def test_no_trial_starts_without_a_recorder(bench):

@@ -1,5 +1,6 @@
 """Finding a leader by name: a policy file, a shipped policy or a script."""
 
+import os
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from robofish_behavior.scripted.escort import Escort
 from robofish_behavior.scripted.yoked import Yoked
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
+from robofish_core.files import user_path
 
 NO_ROBOT = "none"
 """It stands still, and simulated fish ignore it. On the tank, take the replica out."""
@@ -33,6 +35,27 @@ def leader_names() -> list[str]:
     return [*sorted(file.stem for file in _SHIPPED.glob("*.onnx")), *SCRIPTS]
 
 
+def anchored(name_or_path: str, folder: Path) -> str:
+    """The same leader with any path in it absolute, for a process in another folder."""
+
+    def absolute(path: str) -> str:
+        return str((folder / user_path(path.strip())).absolute())
+
+    if name_or_path.partition(":")[0].strip().lower() in leader_names():
+        track = r"([:,]\s*track\s*=)(.+?)(?=,\s*[\w.-]+\s*=|$)"
+        return re.sub(track, lambda found: found[1] + absolute(found[2]), name_or_path)
+    path = Path(absolute(name_or_path))
+    return str(path) if path.suffix or os.access(path, os.F_OK) else name_or_path
+
+
+def load_fitting_leader(name_or_path: str, tank: Tank) -> Leader:
+    """A leader that may run in this tank."""
+    leader = load_leader(name_or_path, tank)
+    if misfit := tank.misfit(leader.spec.tank.size):
+        raise UserError(f"{name_or_path}: {misfit}")
+    return leader
+
+
 def load_leader(name_or_path: str, tank: Tank) -> Leader:
     """A script is named as `mill` or `mill:x=0.3,y=0.3`, and is made for `tank`.
 
@@ -48,7 +71,7 @@ def load_leader(name_or_path: str, tank: Tank) -> Leader:
 
     if name in leader_names() and not arguments:
         return load_policy(_SHIPPED / f"{name}.onnx")
-    path = Path(name_or_path).expanduser()
+    path = user_path(name_or_path)
     if not path.exists() and not path.suffix:
         raise UserError(
             f"{name_or_path!r} is neither a file nor one of {', '.join(leader_names())}"

@@ -8,13 +8,11 @@ from robofish_behavior.leader import RaySettings
 from robofish_behavior.rays import Rays
 from robofish_behavior.settings import ObserverSettings
 from robofish_core.arrays import Array
+from robofish_core.common import CLOCK_TOLERANCE
 from robofish_core.goal import Goal
 
 GAP = 0.5
 """After this many seconds without a usable pose, memory and history start afresh."""
-AGE_MARGIN = 0.15
-"""A pose is stale when it is this much older than the robot's longest delay."""
-CLOCK_TOLERANCE = 0.02
 
 
 class Pace:
@@ -98,7 +96,7 @@ class Observer:
             return "no leader yet"
         if time <= self._last_stamp:
             return "robot: its stamps do not advance"
-        oldest = now - self._settings.robot.delay[1] - AGE_MARGIN
+        oldest = now - self._settings.robot.oldest_capture
         for name, stamp, poses in (("robot", time, robot), ("fish", fish_time, fish)):
             if not oldest <= stamp <= now + CLOCK_TOLERANCE:
                 return f"{name}: {'stamped in the future' if stamp > now else 'stale'}"

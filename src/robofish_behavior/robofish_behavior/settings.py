@@ -1,12 +1,20 @@
 """The settings of the observer and policy nodes."""
 
+from pathlib import Path
+
 from robofish_core.common import InTank, NodeSettings, Seeded, WithRobot
 from robofish_core.settings import setting
 
 
+def _anchored(leader: str, folder: Path) -> str:
+    from robofish_behavior.leaders import anchored  # NumPy would slow down --help.
+
+    return anchored(leader, folder)
+
+
 class PolicySettings(NodeSettings, InTank):
     policy: str = setting(
-        "leader", "a policy file, or the name of a shipped or scripted leader", or_file=True
+        "leader", "a policy file, or the name of a shipped or scripted leader", anchor=_anchored
     )
 
 

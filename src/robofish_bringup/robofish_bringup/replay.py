@@ -30,4 +30,4 @@ def replay_graph(run: ReplaySettings) -> list[NodeSpec]:
     seconds = min(tracks.duration, run.seconds or 1e7)
     run = run.model_copy(update={"tank": tank, "seconds": seconds})
     player = NodeSpec("track_player", "robofish_lab.ros.track_player", run.part(PlayerSettings))
-    return with_common_nodes(run, [player])
+    return with_common_nodes(run, [player], kind="replay")

@@ -46,7 +46,8 @@ def tank_graph(run: TankSettings) -> list[NodeSpec]:
     def with_driver(watched: tuple[str, ...]) -> list[NodeSpec]:
         settings = run.part(DriverSettings, watched=watched, replica=run.replica and not run.mixed)
         driver = NodeSpec("serial_driver", "robofish_driver.ros.serial_driver", settings)
-        return with_common_nodes(run, [*own, driver], calibration_file=run.calibration)
+        kind = "virtual" if run.virtual else "mixed" if run.mixed else "live"
+        return with_common_nodes(run, [*own, driver], kind=kind, calibration_file=run.calibration)
 
     return with_driver(tuple(node.name for node in with_driver(()) if node.name != "serial_driver"))
 

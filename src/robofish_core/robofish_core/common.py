@@ -10,6 +10,10 @@ from typing import Annotated, Any, ClassVar
 
 from robofish_core.settings import Settings, between, setting
 
+CLOCK_TOLERANCE = 0.02
+"""How far, in seconds, another host's clock may be off."""
+USER_STOP = "stopped by the user"
+
 
 class Tank(Settings):
     width: float = setting(1.0, "the inside size along x", "m", ge=0.3, le=10)
@@ -22,6 +26,15 @@ class Tank(Settings):
     @property
     def diagonal(self) -> float:
         return math.hypot(self.width, self.height)
+
+    def misfit(self, size: tuple[float, float]) -> str:
+        """Why a policy for a tank of this size may not run here; empty if it may."""
+        if math.dist(size, self.size) < 1e-3:
+            return ""
+        return (
+            f"the policy is for a tank of {size[0]:g} × {size[1]:g} m, "
+            f"and this one is {self.width:g} × {self.height:g} m"
+        )
 
 
 class RobotProfile(Settings):
@@ -63,6 +76,11 @@ class RobotProfile(Settings):
         None, "how long the wheels turn without a command, as measured", "s", ge=0, le=60
     )
     virtual: bool = setting(False, "measured on the virtual rig, and so unfit for a real robot")
+
+    @property
+    def oldest_capture(self) -> float:
+        """The age at which a pose is stale: it alone has used up the longest delay."""
+        return max(self.delay[1] + self.jitter, 0.15)
 
 
 class InTank(Settings):

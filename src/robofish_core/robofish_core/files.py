@@ -8,6 +8,11 @@ from pathlib import Path
 from robofish_core.errors import UserError
 
 
+def user_path(typed: str | Path) -> Path:
+    """A path as typed. Unlike with `Path.expanduser`, `~` before an unknown name is no error."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 def refuse_existing(path: Path) -> None:
     if path.exists():
         raise UserError(f"{path}: already exists; move it or choose another name")

@@ -1,8 +1,7 @@
 """Settings, each declared once. YAML files, options, ROS parameters and docs derive from them."""
 
 import difflib
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
@@ -12,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.fields import FieldInfo
 
 from robofish_core.errors import UserError
-from robofish_core.files import read_limited, replacing
+from robofish_core.files import read_limited, replacing, user_path
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**20
@@ -25,15 +24,15 @@ def setting(
     unit: str = "",
     *,
     internal: bool = False,
-    or_file: bool = False,
+    anchor: Callable[[str, Path], str] | None = None,
     **bounds: Any,
 ) -> Any:
     """Declare a setting. `bounds` are pydantic's (ge, le, gt...); `...` as default requires it.
 
-    An internal setting is a ROS parameter that the node graph fills in, and no option. Text that
-    may be a name `or_file` is looked for beside the YAML file that holds it.
+    An internal setting is a ROS parameter that the node graph fills in, and no option. For text
+    that may hold a path, `anchor` makes it count from the folder of its YAML file.
     """
-    extra: dict[str, Any] = {"unit": unit, "internal": internal, "or_file": or_file}
+    extra: dict[str, Any] = {"unit": unit, "internal": internal, "anchor": anchor}
     return Field(default, description=description, json_schema_extra=extra, **bounds)
 
 
@@ -59,7 +58,7 @@ class Settings(BaseModel):
         """The values that a preset's name, or the path of a YAML file, stands for."""
         if name.strip().lower() in cls.presets:
             return _merge(cls, {}, cls.presets[name.strip().lower()], None)
-        path = folder / Path(name).expanduser()
+        path = folder / user_path(name)
         if cls.presets and not path.exists():
             raise UserError(f"{name!r} is neither a file nor one of {', '.join(cls.presets)}")
         if path.resolve() in (opened := _opened.get()):
@@ -97,7 +96,7 @@ class Settings(BaseModel):
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
 
-    def part(self, kind: "type[S]", **changes: Any) -> "S":
+    def part(self, kind: "type[S]", /, **changes: Any) -> "S":
         """The settings of `kind`, with the values that these have under the same names."""
         shared = kind.model_fields.keys() & type(self).model_fields.keys()
         return kind(**{name: getattr(self, name) for name in shared} | changes)
@@ -134,13 +133,6 @@ def walk(
             yield from walk(group, f"{prefix}{name}.", value if isinstance(value, group) else None)
 
 
-def anchored(name_or_file: str, folder: Path = Path()) -> str:
-    """A file's absolute path, so that it holds in another folder; a bare name as it is."""
-    path = folder / Path(name_or_file).expanduser()
-    named = ":" in name_or_file or not (path.suffix or "/" in name_or_file)
-    return name_or_file if named and not os.path.isfile(path) else str(path.absolute())  # noqa: PTH113
-
-
 def _nested(dotted: str, value: Any) -> dict[str, Any]:
     head, _, rest = dotted.partition(".")
     return {head: _nested(rest, value) if rest else value}
@@ -161,8 +153,8 @@ def _merge(
         if field is None:
             close = difflib.get_close_matches(name, kind.model_fields, 1)
             raise ValueError(f"{name}: unknown setting" + "".join(f"; is it {c}?" for c in close))
-        if folder and extra(field, "or_file") and isinstance(value, str):
-            value = anchored(value, folder)
+        if folder and (anchor := extra(field, "anchor")) and isinstance(value, str):
+            value = anchor(value, folder)
         group = group_of(field)
         if group is None or not isinstance(value, str | Path | Mapping):
             merged[name] = _as_meant(field.annotation, value, folder)
@@ -191,7 +183,7 @@ def _as_meant(kind: Any, value: Any, folder: Path | None) -> Any:
     if type(None) in options and value.strip().lower() in ("", "~", "null"):
         return None
     if Path in options:
-        return ((folder or Path()) / Path(value).expanduser()).absolute()
+        return ((folder or Path()) / user_path(value)).absolute()
     if any(get_origin(option) is Literal for option in options):
         return value.strip().lower()
     return value

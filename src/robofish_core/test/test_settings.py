@@ -17,7 +17,6 @@ class Example(Timed, InTank, WithRobot):
     subject: str = setting("", "text")
     kind: Literal["led", "aruco"] = setting("led", "a choice")
     folder: Path | None = setting(None, "a path")
-    policy: str = setting("leader", "a name or a file", or_file=True)
 
 
 def load(folder, text, encoding="utf-8"):
@@ -69,10 +68,9 @@ def test_a_file_that_names_itself_is_refused(tmp_path):
 
 def test_paths_count_from_the_file_that_holds_them(tmp_path):
     (tmp_path / "mine.yaml").write_text("delay: [0.1, 0.2]")
-    loaded = load(tmp_path, "robot: mine.yaml\nfolder: data\npolicy: run/policy.onnx")
+    loaded = load(tmp_path, "robot: mine.yaml\nfolder: data")
     assert (loaded.robot.delay, loaded.folder) == ((0.1, 0.2), tmp_path / "data")
-    assert loaded.policy == str(tmp_path / "run/policy.onnx")
-    assert load(tmp_path, "policy: mill:x=0.1").policy == "mill:x=0.1"
+    assert load(tmp_path, "folder: ~nobody_here").folder == tmp_path / "~nobody_here"
 
 
 def test_options_win_over_the_file_and_a_value_over_its_preset(tmp_path):

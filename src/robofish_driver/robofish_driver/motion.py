@@ -8,7 +8,7 @@ import numpy as np
 
 from robofish_core.common import RobotProfile, Tank
 from robofish_core.guard import WallGuard
-from robofish_driver.watch import TIMEOUT, Now, Pose, PoseWatch, Watch, oldest_capture
+from robofish_driver.watch import TIMEOUT, Now, Pose, PoseWatch, Watch
 
 TICK = 0.02
 """How often, in seconds, `Motion.tick` must be called."""
@@ -95,7 +95,7 @@ class Motion:
         self.poses = PoseWatch(profile)
         self.base_stopped = False
         self._limits = Limits(tank, profile)
-        self._actions = Watch("the leader's action", oldest_capture(profile))
+        self._actions = Watch("the leader's action", profile.oldest_capture)
         self._teleop = Watch("teleoperation")
         self._action = self._manual = Request(0, 0, 0, TIMEOUT, 0.0, 0.0)
         self._manual_until = self._sent_at = -math.inf

@@ -5,18 +5,17 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from robofish_core.common import CLOCK_TOLERANCE
 from robofish_driver.motion import BASE_STOPPED
 from robofish_driver.response import DELAY_STEP, ResponseCheck
 from robofish_driver.settings import DriverSettings
 from robofish_driver.watch import (
-    CLOCK_TOLERANCE,
     TIMEOUT,
     Now,
     Pose,
     PoseWatch,
     Problem,
     Watch,
-    oldest_capture,
 )
 
 DISARM_AFTER = 0.5
@@ -63,7 +62,7 @@ class Safety:
         self._settings = settings
         self._commands = Watch("cmd_vel")
         self._poses = PoseWatch(settings.robot)
-        self._fish = Watch("the top camera", oldest_capture(settings.robot))
+        self._fish = Watch("the top camera", settings.robot.oldest_capture)
         self._replica_seen = self._checked = self._woke = -math.inf
         self._beats = dict.fromkeys(settings.watched, -math.inf)
         self._offsets = {name: deque[float](maxlen=20) for name in settings.watched}
@@ -115,12 +114,7 @@ class Safety:
         self.report("motion", "" if reason == BASE_STOPPED else reason, now)
 
     def leader_tank(self, size: tuple[float, float], now: Now) -> None:
-        tank = self._settings.tank
-        reason = (
-            f"the policy is for a tank of {size[0]:g} × {size[1]:g} m, "
-            f"and this one is {tank.width:g} × {tank.height:g} m"
-        )
-        self.report("tank", "" if math.dist(size, tank.size) < 1e-3 else reason, now)
+        self.report("tank", self._settings.tank.misfit(size), now)
 
     def camera_error(self, node: str, message: str) -> None:
         """What a tracker says is wrong with its camera; empty if nothing is."""

@@ -5,12 +5,10 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from robofish_core.common import RobotProfile
+from robofish_core.common import CLOCK_TOLERANCE, RobotProfile
 
 TIMEOUT = 0.15
 """Seconds of silence after which a stream is stale. The rest of 0.2 s is for sending the stop."""
-CLOCK_TOLERANCE = 0.02
-"""How far, in seconds, another host's clock may be off."""
 FORGET = 1.0
 """Seconds without a good message after which the next is no longer compared with the last."""
 
@@ -90,7 +88,7 @@ class PoseWatch(Watch):
     """The robot's pose. One that it cannot have reached, a flipped heading too, is left out."""
 
     def __init__(self, profile: RobotProfile) -> None:
-        super().__init__("the robot's pose", oldest_capture(profile))
+        super().__init__("the robot's pose", profile.oldest_capture)
         self.pose: Pose = (0.0, 0.0, 0.0)
         self.jumps = 0
         self._jumping = False
@@ -119,8 +117,3 @@ class PoseWatch(Watch):
             or abs(math.remainder(pose[2] - self.pose[2], math.tau))
             > angle + 0.1 + 8 * profile.heading_noise
         )
-
-
-def oldest_capture(profile: RobotProfile) -> float:
-    """The age at which a frame alone has used up the whole delay that the profile allows."""
-    return max(profile.delay[1] + profile.jitter, TIMEOUT)

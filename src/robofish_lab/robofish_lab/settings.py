@@ -1,13 +1,17 @@
 """The settings of trials and of their recording."""
 
 from pathlib import Path
+from typing import Literal
 
 from robofish_core.common import InTank, NodeSettings, Seeded, Timed
+from robofish_core.errors import UserError
 from robofish_core.settings import Settings, setting
 
 DAY = 86_400
 MAX_LABEL = 200
 MAX_NOTES = 10_000
+Kind = Literal["live", "mixed", "virtual", "simulated", "replay"]
+"""Of a run, from the most real to the least."""
 
 
 class Phases(Settings):
@@ -39,16 +43,29 @@ class Recorded(Settings):
     record: Path | None = setting(None, "record each trial in a new folder inside this one")
 
 
-class TrialSettings(Recorded, NodeSettings, Timed, Seeded, InTank):
-    start: bool = setting(True, "start the first trial as soon as everything is up")
+class Animal(Settings):
+    """What is noted about one trial."""
+
     subject: str = setting("", "the animal's name or number", max_length=MAX_LABEL)
     treatment: str = setting(
         "", "the treatment; with a study, by default the next in its order", max_length=MAX_LABEL
     )
     notes: str = setting("", "free text to keep with the trial", max_length=MAX_NOTES)
     fields: tuple[str, ...] = setting((), "the values that the study asks for, each as NAME=VALUE")
+
+    def named_fields(self) -> dict[str, str]:
+        pairs = [word.partition("=") for word in self.fields]
+        for name, sign, _ in pairs:
+            if not sign:
+                raise UserError(f"fields: expected NAME=VALUE (got {name!r})")
+        return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+class TrialSettings(Animal, Recorded, NodeSettings, Timed, Seeded, InTank):
+    start: bool = setting(True, "start the first trial as soon as everything is up")
     study: Path | None = setting(None, "a study file with treatments, their order and fields")
     trial: Phases = setting(Phases(), "the phases of a trial")
+    kind: Kind = setting("simulated", "what is real in this run", internal=True)
     nodes: tuple[str, ...] = setting((), "the nodes that a trial waits for", internal=True)
     run_settings: str = setting("{}", "the whole run's settings, as JSON", internal=True)
     calibration_file: Path | None = setting(

@@ -83,6 +83,13 @@ def test_the_runs_end_completes_only_a_trial_that_met_its_leader(acclimation, ou
     assert trial.outcome == outcome
 
 
+@pytest.mark.parametrize(("leading", "outcome"), [(5.02, "completed"), (600, "aborted")])
+def test_the_runs_end_does_not_complete_a_leading_phase_that_it_cuts_short(leading, outcome):
+    trial, _ = play(Phases(leading=leading), seconds=5)
+    trial.run_out(5)
+    assert trial.outcome == outcome
+
+
 def test_the_first_ending_counts():
     trial, _ = play(Phases(), seconds=1)
     trial.end(1, "faulted", "no pose")

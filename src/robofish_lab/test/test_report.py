@@ -54,6 +54,21 @@ def test_an_export_is_scored_as_its_recording_is(tmp_path, suffix):
         )
 
 
+def test_rehearsals_are_never_pooled_with_live_trials(tmp_path):
+    write_trial(tmp_path / "a", "G1", "escort", kind="live")
+    write_trial(tmp_path / "b", "G2", "escort", speed=0.2, kind="virtual")
+    result = write_report([tmp_path], tmp_path / "report.html")
+    assert [row["exclusion"] for row in result["rows"]] == ["", "virtual rehearsal"]
+    follow = result["treatments"]["escort"]["follow_cm_s"]
+    assert follow["mean"] == pytest.approx(expected_follow(0.1))
+
+
+@pytest.mark.parametrize(("leading", "exclusion"), [(600, "aborted"), (None, "")])
+def test_a_stop_excludes_only_a_trial_that_had_a_set_time(tmp_path, leading, exclusion):
+    trial = write_trial(tmp_path / "a", "G1", "x", outcome="aborted", phases={"leading": leading})
+    assert scored(trial).exclusion == exclusion
+
+
 def test_neither_a_gap_nor_a_jump_counts_as_movement(tmp_path):
     fish = np.arange(101) * 0.005
     fish[20:40] = np.nan

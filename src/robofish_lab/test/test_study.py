@@ -26,7 +26,7 @@ def load(tmp_path):
     def protocol(text=STUDY, **settings):
         (tmp_path / "study.yaml").write_text(text)
         paths = {"study": tmp_path / "study.yaml", "record": tmp_path / "trials"}
-        return Protocol(TrialSettings(**paths | settings))
+        return Protocol(TrialSettings(**{"trial": {"leading": 600}} | paths | settings))
 
     return protocol
 
@@ -36,6 +36,26 @@ def record(protocol, subject, outcome="completed", **request):
     ending = {"outcome": outcome} if outcome else {}
     write_facts(protocol.settings.record / plan.facts["id"], plan.facts | ending)
     return plan.facts["treatment"]
+
+
+def test_a_rehearsal_uses_up_neither_the_animal_nor_its_treatment(load):
+    rehearsed = record(load(kind="virtual"), "F1")
+    live = load(kind="live")
+    assert live.form()["completed"] == 0
+    assert record(live, "F1") == rehearsed
+
+
+def test_a_study_whose_trials_could_never_complete_is_refused(load):
+    with pytest.raises(UserError, match=r"trial\.leading"):
+        load(trial={})
+
+
+def test_the_command_lines_subject_names_one_animal_only(load):
+    protocol = load(study=None, subject="F7", treatment="a")
+    request = protocol.filled_in(Request(notes="shy"))
+    assert request == Request("F7", "a", "shy")
+    protocol.count(protocol.plan(request), "completed")
+    assert protocol.filled_in(Request()) == Request(treatment="a")
 
 
 @given(st.integers(1, 6), st.integers(1, 3), st.integers(0, 2**32 - 1))
@@ -160,7 +180,7 @@ def test_a_wrong_answer_is_refused_by_name(load, change, cause):
     ("text", "cause"),
     [
         (STUDY.replace("still", "gone.onnx"), "treatments.a.policy: .*gone.onnx: no such file"),
-        (STUDY.replace("still", "wide.onnx"), "treatments.a.policy: .* another tank, of 2 × 1 m"),
+        (STUDY.replace("still", "wide.onnx"), "treatments.a.policy: .* a tank of 2 × 1 m"),
         (STUDY.replace("still", "'mill:z=1'"), "treatments.a.policy: mill: z: unknown setting"),
         (STUDY.replace("still", "{policy: still, trial: {milling: 5}}"), "same for every"),
         (STUDY.replace("b:", "A:"), "treatments: .* differ in more than case"),

@@ -1,6 +1,6 @@
 std_msgs/Header header
 bool running
-string phase           # home, acclimation, milling or leading; empty between trials
+string phase           # home, acclimation, milling or leading; around them, starting and saving; else empty
 float64 phase_elapsed  # seconds
 float64 phase_limit    # seconds; 0 for none
 string subject

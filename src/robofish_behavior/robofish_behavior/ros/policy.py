@@ -14,7 +14,7 @@ from robofish_msgs import msg
 from robofish_msgs.srv import SwapPolicy
 
 from robofish_behavior.leader import Leader, Observation
-from robofish_behavior.leaders import load_leader
+from robofish_behavior.leaders import load_fitting_leader
 from robofish_behavior.pilot import Pilot
 from robofish_behavior.policy_file import PolicyFile
 from robofish_behavior.settings import PolicySettings
@@ -40,8 +40,11 @@ class PolicyNode(Node[PolicySettings]):
         self._actions = self.publisher(topics.ACTION)
         self.subscribe(topics.OBSERVATION, self._act)
         self.subscribe(topics.TRIAL, lambda trial: setattr(self, "_locked", trial.swaps_locked))
-        self._chosen = self.settings.policy, load_leader(self.settings.policy, self.settings.tank)
-        self._offer(*self._chosen)
+        self._chosen = (
+            self.settings.policy,
+            load_fitting_leader(self.settings.policy, self.settings.tank),
+        )
+        self._offer(self._chosen[1])
         self.add_on_set_parameters_callback(self._on_parameters)
         self.create_service(SwapPolicy, "swap", self._on_swap)
         self._serving = threading.Thread(target=self._serve, daemon=True)
@@ -102,21 +105,16 @@ class PolicyNode(Node[PolicySettings]):
 
     def _swap(self, name: str) -> None:
         if self._locked and not self._by_trial:
-            raise UserError("swaps are locked during a study's trial")
+            raise UserError("swaps are locked during a study's trial, and before the leading phase")
         # After its phases a trial returns to the user's leader as loaded, whatever is on disk now.
         returning = self._by_trial and name == self._chosen[0]
-        leader = self._chosen[1] if returning else load_leader(name, self.settings.tank)
-        self._offer(name, leader)
+        leader = self._chosen[1] if returning else load_fitting_leader(name, self.settings.tank)
+        self._offer(leader)
         if not self._by_trial:
             self._chosen = name, leader
 
-    def _offer(self, name: str, leader: Leader) -> None:
-        tank, spec = self.settings.tank, leader.spec
-        if math.dist(spec.tank.size, tank.size) > 1e-3:
-            raise UserError(
-                f"{name}: tank: it was trained for {spec.tank.width:g} × {spec.tank.height:g} m, "
-                f"and this tank is {tank.width:g} × {tank.height:g} m"
-            )
+    def _offer(self, leader: Leader) -> None:
+        spec = leader.spec
         if isinstance(leader, PolicyFile):
             data = array.array("B", leader.data)
             self._files.publish(
@@ -141,7 +139,7 @@ class PolicyNode(Node[PolicySettings]):
                 if parameter.name != "policy" or not isinstance(parameter.value, str):
                     raise UserError(f"{parameter.name}: only policy can be set, and only to text")
                 self._swap(parameter.value)
-        except UserError as error:
+        except Exception as error:  # Whatever a file does, the next swap must still be served.
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 

@@ -43,8 +43,12 @@ class Yoked(Script[YokedArguments]):
 
 
 def _read_path(arguments: YokedArguments, tank: Tank) -> np.ndarray:
-    """The robot's position at each step, with gaps bridged by straight lines."""
+    """The robot's position at each step of its leading, with gaps bridged by straight lines."""
     file, tracks = arguments.track, read_tracks(arguments.track)
+    for phase, start, end in tracks.phases():
+        if phase == "leading":
+            tracks = tracks.between(start, end)
+            break
     if tracks.unit != "m" or not np.allclose(tracks.size, tank.size, rtol=0.02):
         raise UserError(
             f"{file}: recorded in a tank of {tracks.size[0]:g} × {tracks.size[1]:g} {tracks.unit}, "

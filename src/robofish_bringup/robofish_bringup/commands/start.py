@@ -4,13 +4,21 @@ import argparse
 
 from robofish_bringup.namespaces import Reach
 from robofish_core.options import add_options, given
+from robofish_lab.settings import Animal
+
+
+class StartSettings(Reach, Animal):
+    pass
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_options(parser, Reach)
+    add_options(parser, StartSettings)
+    parser.add_argument("--repeat", action="store_true", help="test a study's subject again")
 
 
 def run(options: argparse.Namespace) -> None:
     from robofish_bringup.ros import remote
 
-    print(remote.start(Reach.load(overrides=given(options))))
+    settings = StartSettings.load(overrides=given(options))
+    folder = remote.start(settings, settings, options.repeat)
+    print(f"Started, recording in {folder}" if folder else "Started")

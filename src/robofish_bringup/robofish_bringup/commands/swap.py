@@ -1,10 +1,10 @@
 """Change the leader of a running robot between two steps. After a refusal the old one goes on."""
 
 import argparse
+from pathlib import Path
 
 from robofish_bringup.namespaces import Reach
 from robofish_core.options import add_options, given
-from robofish_core.settings import anchored
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from robofish_behavior.leaders import anchored
     from robofish_bringup.ros import remote
 
-    name = remote.swap(Reach.load(overrides=given(options)), anchored(options.leader))
+    name = remote.swap(Reach.load(overrides=given(options)), anchored(options.leader, Path()))
     print(f"Swapped to {name}")

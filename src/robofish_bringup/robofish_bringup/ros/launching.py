@@ -2,11 +2,12 @@
 
 import atexit
 import os
+import shlex
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from launch.actions import (
     DeclareLaunchArgument,
@@ -44,7 +45,9 @@ def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> 
         config, as_json = typed.pop("config", None), typed.pop("json", "").lower() in ("true", "1")
         for name in typed.keys() & fields.keys():
             if get_origin(fields[name][0].annotation) in (tuple, list):
-                typed[name] = typed[name].strip("[]").replace(",", " ").split()
+                numbers = float in get_args(fields[name][0].annotation)
+                text = typed[name].strip("[]").replace(",", " ") if numbers else typed[name]
+                typed[name] = shlex.split(text)
         # Launch keeps a few entries of its own among the arguments.
         given = {k: v for k, v in typed.items() if not k.startswith(("launch-prefix", "ros_"))}
         try:

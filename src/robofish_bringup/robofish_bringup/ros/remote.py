@@ -1,5 +1,6 @@
 """Calls the services of running graphs, for `start`, `stop` and `swap`."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import rclpy
-from robofish_msgs.srv import SwapPolicy
+from robofish_msgs.srv import StartTrial, SwapPolicy
 from std_srvs.srv import Trigger
 
 from robofish_bringup import namespaces
@@ -16,14 +17,17 @@ from robofish_core.errors import UserError
 from robofish_core.processes import NETWORK_VARIABLE
 from robofish_core.ros import topics
 from robofish_core.ros.network import init_ros
+from robofish_lab.settings import Animal
 
 DISCOVERY_SECONDS = 1.5
 STOP_SECONDS = 6.0
 ANSWER_SECONDS = 30.0
 
 
-def start(reach: Reach) -> str:
-    return _call_one(reach, Trigger, "start", Trigger.Request())
+def start(reach: Reach, animal: Animal, repeat: bool) -> str:
+    words = animal.model_dump(include={"subject", "treatment", "notes"})
+    request = StartTrial.Request(**words, fields=json.dumps(animal.named_fields()), repeat=repeat)
+    return _call_one(reach, StartTrial, "start_trial", request)
 
 
 def swap(reach: Reach, policy: str) -> str:

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -155,7 +156,8 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, END_SIGNALS)  # The starter held them until now.
     if background:
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        with suppress(PermissionError):  # It was started in a lower class already.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     init_ros(sys.argv)
     try:
         node = create()

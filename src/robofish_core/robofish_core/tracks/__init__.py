@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from robofish_core.errors import UserError
-from robofish_core.files import refuse_existing, replacing
+from robofish_core.files import refuse_existing, replacing, user_path
 from robofish_core.tracks.model import Bodies, Event, State, Tracks, Unreadable
 
 __all__ = ["Bodies", "Event", "State", "Tracks", "read_tracks", "write_tracks"]
@@ -23,7 +23,7 @@ def read_tracks(source: str | PathLike[str], run: str | None = None, repair: boo
     `run` chooses a namespace in a bag that holds several. Without `repair`, the lost fish and the
     unsound headings in the lab's files stay as they are stored.
     """
-    path = Path(source).expanduser()
+    path = user_path(source)
     try:
         tracks = _read(path, run, repair)
         if not len(tracks.time):
@@ -65,7 +65,7 @@ def _read(path: Path, run: str | None, repair: bool) -> Tracks:
 
 def write_tracks(tracks: Tracks, target: str | PathLike[str]) -> None:
     """Write track format 1.0 or CSV, by the name's ending. Nothing is overwritten."""
-    path = Path(target).expanduser()
+    path = user_path(target)
     refuse_existing(path)
     if path.suffix.lower() in HDF5_SUFFIXES:
         from robofish_core.tracks.hdf5 import write_hdf5

@@ -9,6 +9,7 @@ from geometry_msgs.msg import PoseStamped
 from std_srvs.srv import Trigger
 from tqdm import tqdm
 
+from robofish_core.common import USER_STOP
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing
 from robofish_core.ros import topics
@@ -65,7 +66,7 @@ class RobotCalibrator(Node[RobotCalibratorSettings]):
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         with self._link.client(send=True) as drive:
-            drive.abort("stopped by the user")
+            drive.abort(USER_STOP)
         response.success, response.message = True, "stopped the calibration"
         return response
 

@@ -9,6 +9,7 @@ from robofish_msgs.msg import BaseState, Command, FishArray, ObservationSpec, Wh
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from robofish_core.common import USER_STOP
 from robofish_core.ros import topics
 from robofish_core.ros.convert import ROBOT_FRAME, header, nanoseconds, pose_message, pose_values
 from robofish_core.ros.node import ERROR, OK, WARN, Health, Node, run_node
@@ -129,7 +130,7 @@ class SerialDriver(Node[DriverSettings]):
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         with self._link.client(send=True) as base:
-            base.safety.stop("stopped by the user")
+            base.safety.stop(USER_STOP)
         self._publish()
         response.success, response.message = True, "stopped and disarmed"
         return response

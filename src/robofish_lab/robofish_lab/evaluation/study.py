@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from tqdm import tqdm
 from robofish_behavior.leader import Leader
 from robofish_behavior.leaders import NO_ROBOT, load_leader
 from robofish_core.errors import UserError
+from robofish_core.files import user_path
 from robofish_core.metrics import mean_over_fish
 from robofish_core.statistics import Estimate, mean_interval
 from robofish_lab.evaluation.manner import manner
@@ -76,7 +76,7 @@ def enter(names: Sequence[str], settings: EvaluationSettings) -> list[Entrant]:
                 f"--tank.height {height:g}"
             )
         # A script or a shipped policy wins over a folder of its name.
-        folder = Path(name).expanduser()
+        folder = user_path(name)
         trained = settings.out and folder.is_dir() and leader.name.startswith("policy@")
         entrants.append(Entrant(name, leader, read_curve(folder) if trained else None))
     if all(entrant.has_robot for entrant in entrants):

@@ -17,7 +17,7 @@ from robofish_lab.pages.figures import picture
 from robofish_lab.pages.page import write_page
 from robofish_lab.pages.table import write_csv
 from robofish_lab.report import study_figures, trial_figures
-from robofish_lab.report.comparison import Comparison, Summary
+from robofish_lab.report.comparison import Comparison, Summary, exclude_rehearsals
 from robofish_lab.report.methods import DEFINITIONS, method_facts, pooled_facts
 from robofish_lab.report.scores import COMPARED, Scored
 from robofish_lab.report.trials import find_sources, split_trials
@@ -115,6 +115,7 @@ def _study_page(
         draw = partial(trial_figures.draw_overview, scored=scored)
         drawn = picture(draw, 1.8, fit=False, dpi=170) if len(overviews) < MOST_OVERVIEWS else ""
         overviews.append((drawn, scored.trial.tracks.remarks))
+    exclude_rehearsals(summaries)
     comparison, figures = Comparison(summaries), {}
     if comparison.measures:
         for name, plot, height in (

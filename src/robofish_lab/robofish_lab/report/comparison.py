@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from robofish_core.arrays import Array
 from robofish_core.statistics import Estimate, difference_interval, mean_interval
 from robofish_lab.report.scores import COMPARED, Measure, Scored
 from robofish_lab.report.signals import ratio
+from robofish_lab.settings import Kind
 
 ALL_PAIRS_UP_TO = 4
 LONGEST_COURSE = 86_400
@@ -39,6 +40,14 @@ class Summary:
         signals[f"fish_speed_{unit}_s"] = part.fish_speed
         courses = {key: part.sums(values * scored.scale, edges) for key, values in signals.items()}
         return cls(scored.row, scored.occupancy, scored.extent, unit, courses)
+
+
+def exclude_rehearsals(trials: Sequence[Summary]) -> None:
+    """Keep only the most real kind of run, so that simulated fish never count as animals."""
+    found = [kind for kind in get_args(Kind) if any(t.row["kind"] == kind for t in trials)]
+    for trial in trials:
+        if trial.row["kind"] in found[1:]:
+            trial.row.update(included=False, exclusion=f"{trial.row['kind']} rehearsal")
 
 
 class Treatment:

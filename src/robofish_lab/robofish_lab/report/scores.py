@@ -97,7 +97,9 @@ class Scored:
     @property
     def exclusion(self) -> str:
         """Why the trial is kept out of comparisons; empty if it is not."""
-        if self.trial.outcome not in ("", "completed"):
+        # Without a set time, a stop is the only way for a trial to end.
+        open_ended = self.trial.group("phases").get("leading", 0) is None
+        if self.trial.outcome not in ("", "completed", "aborted" if open_ended else ""):
             return self.trial.outcome.replace("_", " ")
         if self.window is None:
             return "no leading phase"
@@ -114,6 +116,7 @@ class Scored:
             "treatment": trial.treatment,
             "animal": trial.animal,
             "started": trial.fact("started"),
+            "kind": trial.fact("kind"),
             "outcome": trial.outcome,
             "included": not self.exclusion,
             "exclusion": self.exclusion,

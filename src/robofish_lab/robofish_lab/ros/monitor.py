@@ -50,7 +50,7 @@ class MonitorNode(Node[MonitorSettings]):
         time = nanoseconds(event.header.stamp) / 1e9
         if event.kind == "phase" and json.loads(event.detail)["phase"] == "leading":
             self._board.begin(time)
-        elif event.kind == "trial_start" and not self.settings.fast:
+        elif event.kind == "phase" and not self.settings.fast:
             self._board = Scoreboard(running=False)
         elif event.kind == "trial_end":
             self._board.end(time)

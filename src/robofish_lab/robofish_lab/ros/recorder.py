@@ -1,10 +1,8 @@
 """The recorder node: every control message of a trial, as it was sent, into the trial's bag."""
 
 import json
-import os
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +50,7 @@ class RecorderNode(Node[RecorderSettings]):
         self._folder = self._error = ""
         self._latched: dict[topics.Topic, Entry] = {}
         self._sequence: dict[tuple[str, bytes], int] = {}
+        self._received: dict[topics.Topic, int] = {}
         self._lost: Counter[str] = Counter()
         self._events_heard: dict[str, str] = {}
         self._states = self.publisher(topics.RECORDING)
@@ -163,7 +162,9 @@ class RecorderNode(Node[RecorderSettings]):
         for topic, source in self._sources.items():
             for data, info in self._inbox.take(topic):
                 # Not every middleware notes when a message arrived.
-                received = info["received_timestamp"] or time.time_ns()
+                arrived = info["received_timestamp"] or time.time_ns()
+                # One that had to be sent again arrives after those that follow it.
+                received = self._received[topic] = max(arrived, self._received.get(topic, 0) + 1)
                 entries.append(Entry(received, info["source_timestamp"], source, data))
                 self._count_lost(topic, info)
                 if topic.latched or topic is topics.EVENTS:
@@ -215,11 +216,7 @@ def _facts(text: str) -> Facts | None:
 
 
 def main() -> None:
-    # Its wake-ups then never interrupt a control step. It keeps its priority, because a late
-    # heartbeat would end the trial.
-    with suppress(OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    run_node(RecorderNode)
+    run_node(RecorderNode, background=True)
 
 
 if __name__ == "__main__":

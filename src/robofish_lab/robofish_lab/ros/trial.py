@@ -6,7 +6,6 @@ import signal
 import struct
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from robofish_msgs import msg
 from robofish_msgs.srv import Record, StartTrial, SwapPolicy
 from std_srvs.srv import Trigger
 
+from robofish_core.common import USER_STOP
 from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header
@@ -50,7 +50,7 @@ class TrialNode(Node[TrialSettings]):
         self._form = self._protocol.form()
         self._plan: Plan | None = None
         self._trial: Trial | None = None
-        self._busy = self._closing = False
+        self._busy = self._closing = self._automatic = False
         self._halt: tuple[str, str] | None = None
         self._pose_stamp = self.simulated_time
         self._first_arming: float | None = None
@@ -116,6 +116,7 @@ class TrialNode(Node[TrialSettings]):
                 f"next {form['next_treatment']}. Start trials from the console or with --subject."
             )
         if self.settings.start and (request.subject or not form):
+            self._automatic = True
             try:
                 await self._start(request, FIRST_ARMING_SECONDS, LAUNCH_SECONDS)
             except UserError as error:
@@ -124,6 +125,7 @@ class TrialNode(Node[TrialSettings]):
                     self._failure, self.finished = f"the trial did not start: {error}", True
                 else:
                     self.get_logger().warning(self._problem)
+            self._automatic = False
         await self._waiter.until(lambda: self._time_is_up() and not self._busy)
         if self._base.armed:
             await self._stop_robot()
@@ -139,9 +141,8 @@ class TrialNode(Node[TrialSettings]):
     async def _on_start_trial(self, request: Any, response: Any) -> None:
         try:
             words = request.subject, request.treatment, request.notes
-            filled = Request(*words, read_form(request.fields))
-            chosen = self._protocol.request if filled == Request() else filled
-            await self._start(replace(chosen, repeat=request.repeat))
+            typed = Request(*words, read_form(request.fields), request.repeat)
+            await self._start(self._protocol.filled_in(typed))
             response.success, response.message = True, self._folder
         except UserError as error:
             response.message = str(error)
@@ -149,12 +150,14 @@ class TrialNode(Node[TrialSettings]):
 
     async def _start(self, request: Request, patience: float = 1.0, launch: float = 3.0) -> None:
         """Return once the robot is armed. A refusal raises UserError and leaves nothing behind."""
+        # A start that waited for its turn could outlive a stop.
         if self._busy and (self._halt or self._closing):
-            await self._waiter.until(lambda: not self._busy, ANSWER_SECONDS)  # One is closing.
+            raise UserError("the last trial is still being saved; start again in a moment")
         if self._busy or self._time_is_up():
             raise UserError("a trial is already running" if self._busy else "the run is over")
         self._busy, self._halt = True, None
         last_folder, self._folder = self._folder, ""
+        self._publish_state()
         try:
             await self._wait_for_graph(launch)
             plan = await self._waiter.off_executor(lambda: self._protocol.plan(request))
@@ -236,6 +239,7 @@ class TrialNode(Node[TrialSettings]):
                 self._enter(trial, self._clock_seconds())
         self._closing = True
         self._report_end(trial, plan)
+        self._publish_state()
         if self._base.armed or not self._base.faulted:  # A stop would wipe the fault.
             await self._stop_robot()
         if self._folder:
@@ -314,6 +318,9 @@ class TrialNode(Node[TrialSettings]):
     def _on_base(self, base: msg.BaseState) -> None:
         if self._base.armed and not base.armed:
             self._on_disarmed(base.faulted, base.reason)
+        # A stop before this node was up left no event, and must still cancel the automatic start.
+        if self._automatic and base.reason == USER_STOP:
+            self._on_disarmed(False, base.reason)
         if base.armed and not self._busy:  # Somebody has armed the base directly.
             self._first_arming = self._first_arming or self._clock_seconds()
         self._base, self._heard["base"] = base, time.monotonic()
@@ -357,11 +364,13 @@ class TrialNode(Node[TrialSettings]):
                     trial.update(self._clock_seconds())
 
     def _publish_state(self) -> None:
+        leading = self._trial and self._trial.phase == LEADING
         state = msg.TrialState(
             header=header(self.now()),
+            phase="saving" if self._closing else "starting" if self._busy else "",
             outcome=self._outcome,
             folder=self._folder,
-            swaps_locked=bool(self._plan and self._form),
+            swaps_locked=bool(self._plan and (self._form or (self._plan.leaders and not leading))),
             study=json.dumps(self._form) if self._form else "",
         )
         if self._plan:

@@ -87,9 +87,11 @@ class Trial:
         return over
 
     def run_out(self, now: float) -> None:
-        """End with the run's time. A trial that never met its leader is not complete."""
+        """End with the run's time. A trial whose leading is cut short is not complete."""
         if LEADING in self.upcoming:
             self.end(now, ABORTED, "the run's time was up before the leader began")
+        elif now - self.began < 0.99 * self.limits[self.phase] < math.inf:
+            self.end(now, ABORTED, "the run's time was up before the trial's")
         else:
             self.end(now, COMPLETED)
 

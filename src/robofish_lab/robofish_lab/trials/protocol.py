@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-import math
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from robofish_behavior.leaders import anchored, load_fitting_leader
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
 from robofish_core.files import read_limited
-from robofish_core.settings import MAX_FILE_BYTES, anchored
+from robofish_core.settings import MAX_FILE_BYTES
 from robofish_lab.recording.facts import FORMAT, Facts, find_facts, software
 from robofish_lab.settings import MAX_LABEL, MAX_NOTES, Phases, TrialSettings
 from robofish_lab.trials.names import folded, folder_name, subject_key
@@ -61,6 +61,7 @@ class Protocol:
         self._leaders: dict[str, tuple[str, str]] = {}
         self._study_file = _copy(settings.study)
         self._run = {
+            "kind": settings.kind,
             "simulated_time": settings.fast,
             "settings": json.loads(settings.run_settings),
             "calibration": _copy(settings.calibration_file),
@@ -72,7 +73,7 @@ class Protocol:
         else:
             _check_phases(settings.trial, settings.tank)
         self.request = Request(
-            settings.subject, settings.treatment, settings.notes, _named_values(settings.fields)
+            settings.subject, settings.treatment, settings.notes, settings.named_fields()
         )
         if self.study and settings.treatment:
             self._treatment(self.study, settings.treatment)
@@ -117,9 +118,16 @@ class Protocol:
         facts |= {"phases": phases.model_dump(mode="json"), **self._run}
         return Plan(phases, leaders, leader_name, folder_name(started, request.subject), facts)
 
+    def filled_in(self, request: Request) -> Request:
+        """The request, with the command line's values for what it leaves empty."""
+        given = {name: value for name, value in vars(request).items() if value}
+        return replace(self.request, **given)
+
     def count(self, plan: Plan, outcome: str) -> None:
         """Note, or correct, the outcome of a trial for which the robot was armed."""
         self._counted.add(plan.facts["id"])
+        # The command line described one animal, and the next must not be recorded as that one.
+        self.request = Request(treatment="" if self.study else self.request.treatment)
         self._history[plan.facts["id"]] = facts = plan.facts | {"outcome": outcome}
         if not self.settings.record:
             self._remembered[facts["id"]] = facts
@@ -152,7 +160,8 @@ class Protocol:
             if not request.repeat and subject_key(earlier["subject"]) == key:
                 raise RepeatedSubject(
                     f"subject: {earlier['subject']!r} was already tested, at {earlier['started']} "
-                    f"({earlier.get('outcome', 'cut off')}); confirm a repeat in the console"
+                    f"({earlier.get('outcome', 'cut off')}); "
+                    "confirm a repeat in the console or with --repeat"
                 )
         return facts
 
@@ -176,18 +185,24 @@ class Protocol:
         self._history = self._remembered | {
             facts["id"]: facts
             for facts in recorded
-            if facts["study"] and folded(facts["study"]["name"]) == folded(self.study.name)
+            # A rehearsal uses up neither an animal nor a place in the order.
+            if facts.get("kind") == self.settings.kind
+            and facts["study"]
+            and folded(facts["study"]["name"]) == folded(self.study.name)
         }
 
     def _check_treatments(self, study: Study, path: Path) -> None:
         for name, treatment in study.treatments.items():
             source = anchored(treatment.policy, path.parent)
             try:
-                _check_phases(study.phases(name, self.settings.trial), self.settings.tank)
+                phases = study.phases(name, self.settings.trial)
+                _check_phases(phases, self.settings.tank)
+                if phases.leading is None and self.settings.seconds is None:
+                    raise UserError("trial.leading: a study's trials need a time to complete in")
             except UserError as error:
                 raise UserError(f"{path}: {error}") from None
             try:
-                self._leaders[name] = source, _leader_name(source, self.settings.tank)
+                self._leaders[name] = source, load_fitting_leader(source, self.settings.tank).name
             except UserError as error:
                 raise UserError(f"{path}: treatments.{name}.policy: {error}") from None
 
@@ -205,14 +220,6 @@ def read_form(text: str) -> dict[str, str]:
     return {name: value.strip() for name, value in values.items() if value}
 
 
-def _named_values(words: tuple[str, ...]) -> dict[str, str]:
-    pairs = [word.partition("=") for word in words]
-    for name, sign, _ in pairs:
-        if not sign:
-            raise UserError(f"fields: expected NAME=VALUE (got {name!r})")
-    return {name.strip(): value.strip() for name, _, value in pairs}
-
-
 def _check_phases(phases: Phases, tank: Tank) -> None:
     if not time_limits(phases):
         raise UserError("trial.leading: is 0, and the trial has no other phase")
@@ -225,20 +232,9 @@ def _check_phases(phases: Phases, tank: Tank) -> None:
             raise UserError(f"trial.{name}: outside the tank; give metres from its centre")
     for phase, leader in scripted_leaders(phases).items():
         try:
-            _leader_name(leader, tank)
+            load_fitting_leader(leader, tank)
         except UserError as error:
             raise UserError(f"trial: the {phase} phase: {error}") from None
-
-
-def _leader_name(source: str, tank: Tank) -> str:
-    # A run with no study and no phases need not load onnxruntime in this process.
-    from robofish_behavior.leaders import load_leader
-
-    leader = load_leader(source, tank)
-    if math.dist(leader.spec.tank.size, tank.size) > 1e-3:
-        made_for = "{:g} × {:g} m".format(*leader.spec.tank.size)
-        raise UserError(f"{source}: it was trained for another tank, of {made_for}")
-    return leader.name
 
 
 def _copy(path: Path | None) -> dict[str, str] | None:

@@ -19,6 +19,7 @@ let state = {};
 let shownStudy = "";
 let wasRunning = false;
 let starting = false;
+const busy = () => starting || Boolean(state.trial?.phase);
 
 function say(text, refused) {
   $("message").textContent = text;
@@ -80,7 +81,7 @@ function showTrial(trial) {
   const limit = trial.phase_limit ? ` of ${clock(trial.phase_limit)}` : "";
   const parts = trial.running
     ? [trial.subject, trial.treatment, `${trial.phase} ${clock(trial.phase_elapsed)}${limit}`]
-    : [study?.name, trial.outcome && `last: ${trial.outcome.replace("_", " ")}`];
+    : [study?.name, trial.phase, trial.outcome && `last: ${trial.outcome.replace("_", " ")}`];
   $("trial-state").textContent = parts.filter(Boolean).join(" · ");
 }
 
@@ -102,7 +103,7 @@ function show() {
   Object.assign($("status"), { textContent: status, className: style });
   $("namespace").textContent = state.namespace;
   $("reason").textContent = recording?.error || (base?.armed || base?.faulted ? base.reason : "");
-  $("start").disabled = starting || Boolean(trial?.running);
+  $("start").disabled = busy();
   $("policy").textContent = state.observation_spec?.policy ?? "";
   $("recording").textContent = recording?.folder ? `Recording to ${recording.folder}`
     : recording ? "" : "Trials are not recorded in this run.";
@@ -152,7 +153,7 @@ async function listLeaders() {
 
 // Space stops from anywhere, and never presses the button in focus. Only a stopped robot lets it be typed.
 function onSpace(event) {
-  const typing = event.target.matches("input:not([type=checkbox])") && !state.base?.armed && !starting;
+  const typing = event.target.matches("input:not([type=checkbox])") && !state.base?.armed && !busy();
   if (event.key !== " " || typing) return;
   event.preventDefault();
   if (event.type === "keydown" && !event.repeat) command("stop");

@@ -1,0 +1,74 @@
+"""Prints docs/settings.md from the settings' declarations."""
+
+from collections.abc import Iterator
+
+from robofish_bringup.replay import ReplaySettings
+from robofish_bringup.sim import SimSettings
+from robofish_bringup.tank import TankSettings
+from robofish_core.options import describe
+from robofish_core.settings import Settings, extra, group_of, walk
+from robofish_lab.evaluation.settings import EvaluationSettings
+from robofish_tracker.fish_settings import TrackSettings
+from robofish_train.settings import TrainSettings, TuneSettings
+
+KINDS: dict[str, type[Settings]] = {
+    "sim": SimSettings,
+    "tank": TankSettings,
+    "replay": ReplaySettings,
+    "track": TrackSettings,
+    "train": TrainSettings,
+    "tune": TuneSettings,
+    "evaluate": EvaluationSettings,
+}
+INTRODUCTION = """\
+# Settings
+
+A setting has one name in a YAML file, on the command line, as a launch argument and as a ROS
+parameter. Options win over the file that `--config` names.
+
+| Where | Example |
+|---|---|
+| YAML | `robot: {preset: ideal, max_speed: 0.2}` |
+| Command line | `--robot ideal --robot.max-speed 0.2` |
+| Launch | `robot:=ideal robot.max_speed:=0.2` |
+
+In a description, n is a standard normal draw. A group such as `robot` also takes a preset's name
+or a YAML file of its own. Paths in a file count
+from that file's folder. A file may hold `format: 1`, and may be up to 1 MB. `--help-all` lists a
+command's settings. This page is made by `python -m robofish_bringup.reference`.
+"""
+_BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+def page() -> str:
+    return "\n".join([INTRODUCTION, *_sections()])
+
+
+def _sections() -> Iterator[str]:
+    listed: set[str] = set()
+    for command, kind in KINDS.items():
+        rows, shared = [], []
+        for name, field, default in walk(kind):
+            if extra(field, "internal") or ("." in name and group_of(field)):
+                continue
+            bounds = "; ".join(
+                f"{sign} {getattr(bound, key):,.11g}"
+                for bound in field.metadata
+                for key, sign in _BOUNDS.items()
+                if hasattr(bound, key)
+            )
+            meaning = describe(field, default).replace("|", r"\|")
+            row = f"| `{name}` | {meaning} | {bounds} |"
+            if row not in listed:
+                rows.append(row)
+            elif "." not in name:
+                shared.append(f"`{name}`")
+            listed.add(row)
+        yield f"## robofish {command}\n"
+        if shared:
+            yield f"As above: {', '.join(shared)}.\n"
+        yield "\n".join(["| Setting | Meaning | Bounds |", "|---|---|---|", *rows, ""])
+
+
+if __name__ == "__main__":
+    print(page(), end="")
