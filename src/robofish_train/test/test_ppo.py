@@ -141,6 +141,16 @@ def test_a_step_compiles_without_a_break_and_collects_the_same(monkeypatch):
     torch.testing.assert_close(vars(first), vars(second))
 
 
+def test_a_seed_repeats_its_training_exactly():
+    def weights(seed):
+        ppo = learner(seed=seed)
+        ppo.iterate(0)
+        return ppo.actor.network.head.weight
+
+    assert torch.equal(weights(1), weights(1))
+    assert not torch.equal(weights(1), weights(2))
+
+
 def test_a_network_without_memory_acts_on_the_present_alone():
     actor = learner(**{"network.memory": 0, "network.traces": False}).actor
     _, state = actor(torch.rand(2, 3, 144), torch.zeros(2, actor.state_size))
