@@ -79,9 +79,8 @@ def main():
         }
     print("| Chain | median, ms | p99, ms | median ÷ empty hops |\n|---|---|---|---|")
     for name, (median, slowest) in rows.items():
-        print(
-            f"| {name} | {median:.2f} | {slowest:.2f} | {median / next(iter(rows.values()))[0]:.2f} |"
-        )
+        ratio = median / next(iter(rows.values()))[0]
+        print(f"| {name} | {median:.2f} | {slowest:.2f} | {ratio:.2f} |")
     return None
 
 

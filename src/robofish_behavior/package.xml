@@ -8,9 +8,9 @@
 
   <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_msgs</exec_depend>
-  <exec_depend>rclpy</exec_depend>
-  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
 
   <export>

@@ -6,12 +6,13 @@
   <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
   <license>MIT</license>
 
-  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_behavior</exec_depend>
-  <exec_depend>robofish_sim</exec_depend>
+  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_msgs</exec_depend>
-  <exec_depend>rclpy</exec_depend>
+  <exec_depend>robofish_sim</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
@@ -19,7 +20,7 @@
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-pandas</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

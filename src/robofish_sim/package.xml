@@ -6,17 +6,17 @@
   <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
   <license>MIT</license>
 
-  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_behavior</exec_depend>
+  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_driver</exec_depend>
-  <exec_depend>robofish_tracker</exec_depend>
   <exec_depend>robofish_msgs</exec_depend>
-  <exec_depend>rclpy</exec_depend>
+  <exec_depend>robofish_tracker</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
-  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -6,8 +6,8 @@
   <maintainer email="maintainers@robofish.example">The RoboFish contributors</maintainer>
   <license>MIT</license>
 
-  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_behavior</exec_depend>
+  <exec_depend>robofish_core</exec_depend>
   <exec_depend>robofish_sim</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 from array_api_compat import is_numpy_namespace
-from array_api_compat import numpy as numpy_namespace
 
 from robofish_behavior.leader import RaySettings
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.common import Tank
 
 _CHUNK_RAYS = 2**14

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from robofish_bringup.replay import ReplaySettings
 from robofish_bringup.sim import SimSettings
 from robofish_bringup.tank import TankSettings
+from robofish_bringup.thesis.design import ThesisSettings
 from robofish_core.options import describe
 from robofish_core.settings import Settings, extra, group_of, walk
 from robofish_lab.evaluation.settings import EvaluationSettings
@@ -19,6 +20,7 @@ KINDS: dict[str, type[Settings]] = {
     "train": TrainSettings,
     "tune": TuneSettings,
     "evaluate": EvaluationSettings,
+    "reproduce thesis": ThesisSettings,
 }
 INTRODUCTION = """\
 # Settings
@@ -33,9 +35,9 @@ parameter. Options win over the file that `--config` names.
 | Launch | `robot:=ideal robot.max_speed:=0.2` |
 
 In a description, n is a standard normal draw. A group such as `robot` also takes a preset's name
-or a YAML file of its own. Paths in a file count
-from that file's folder. A file may hold `format: 1`, and may be up to 1 MB. `--help-all` lists a
-command's settings. This page is made by `python -m robofish_bringup.reference`.
+or a YAML file of its own. Paths in a file count from that file's folder. A file may hold
+`format: 1`, and may be up to 1 MB. `--help-all` lists a command's settings. This page is made
+by `python -m robofish_bringup.reference`.
 """
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 

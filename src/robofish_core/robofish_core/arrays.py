@@ -2,12 +2,16 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from array_api_compat import array_namespace
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
 
-_namespaces: dict[type, Any] = {}
+# From 2.1 on NumPy follows the standard itself, and the wrappers only cost time.
+_native = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+numpy_namespace: Any = np if _native else array_namespace(np.empty(0))
+_namespaces: dict[type, Any] = {np.ndarray: numpy_namespace}
 
 
 def namespace(array: Array) -> Any:

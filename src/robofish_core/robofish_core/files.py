@@ -8,7 +8,7 @@ from pathlib import Path
 from robofish_core.errors import UserError
 
 
-def user_path(typed: str | Path) -> Path:
+def user_path(typed: str | os.PathLike[str]) -> Path:
     """A path as typed. Unlike with `Path.expanduser`, `~` before an unknown name is no error."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 

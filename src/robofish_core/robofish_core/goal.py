@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import numpy as numpy_namespace
 
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.common import Tank
 from robofish_core.metrics import distance, mean_over_fish
 

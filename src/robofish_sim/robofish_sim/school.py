@@ -2,9 +2,7 @@
 
 from typing import Any, Protocol
 
-from array_api_compat import numpy as numpy_namespace
-
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_sim.couzin import CouzinSchool
 from robofish_sim.settings import SchoolSettings
 

@@ -2,11 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from array_api_compat import numpy as numpy_namespace
-
 from robofish_behavior.leader import Observation
 from robofish_behavior.rays import Rays
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.goal import Goal
 from robofish_core.guard import WallGuard
 from robofish_sim.rewards import Transition, compose, measure

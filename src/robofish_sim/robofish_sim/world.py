@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-from array_api_compat import numpy as numpy_namespace
-
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.geometry import wrap_angle
 from robofish_sim.noise import Noise, generator
 from robofish_sim.robot import Robot

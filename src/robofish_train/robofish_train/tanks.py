@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from array_api_compat import numpy as numpy_namespace
 from array_api_compat import torch as torch_namespace
 from torch import Tensor
 
-from robofish_core.arrays import Array
+from robofish_core.arrays import Array, numpy_namespace
 from robofish_sim.score import RETURN_STEPS
 from robofish_sim.settings import TICK, TaskSettings
 from robofish_sim.task import Task

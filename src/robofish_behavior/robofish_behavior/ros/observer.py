@@ -2,6 +2,7 @@
 
 import json
 import time
+from array import array
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -23,7 +24,7 @@ class ObserverNode(Node[ObserverSettings]):
         self._fish = FishArray()
         self._unpaired: tuple[PoseStamped, Any] | None = None
         self._heard = 0.0
-        self._observations = self.publisher(topics.OBSERVATION)
+        self._observations, self._message = self.publisher(topics.OBSERVATION), Observation()
         self.subscribe(topics.OBSERVATION_SPEC, self._on_spec)
         self.subscribe(topics.EVENTS, self._on_event, depth=100)
         self.subscribe(topics.FISH, self._on_fish)
@@ -76,19 +77,13 @@ class ObserverNode(Node[ObserverSettings]):
         )
         if view is None:
             return
-        message = Observation(
-            header=robot.header,
-            captured=captured,
-            step=observer.step,
-            generation=observer.generation,
-            episode=observer.episode,
-            rows=view.rays.shape[0],
-            bins=view.rays.shape[1],
-            robot=robot.pose,
-            fish=self._fish.fish,
-            goal_switched=view.goal_switched,
-        )
-        message.rays.frombytes(view.rays.tobytes())
+        message = self._message  # Refilling a message is quicker than building one.
+        message.header, message.captured = robot.header, captured
+        message.step, message.episode = observer.step, observer.episode
+        message.generation, message.goal_switched = observer.generation, view.goal_switched
+        message.robot, message.fish = robot.pose, self._fish.fish
+        message.rows, message.bins = view.rays.shape
+        message.rays = array("f", view.rays.tobytes())
         message.goal.x, message.goal.y = view.goal.tolist()
         self._observations.publish(message)
         if view.reset:

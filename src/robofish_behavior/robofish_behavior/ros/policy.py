@@ -37,7 +37,7 @@ class PolicyNode(Node[PolicySettings]):
         self._failure = self._offered = ""
         self._specs = self.publisher(topics.OBSERVATION_SPEC)
         self._files = self.publisher(topics.POLICY_FILE)
-        self._actions = self.publisher(topics.ACTION)
+        self._actions, self._action = self.publisher(topics.ACTION), msg.Action()
         self.subscribe(topics.OBSERVATION, self._act)
         self.subscribe(topics.TRIAL, lambda trial: setattr(self, "_locked", trial.swaps_locked))
         self._chosen = (
@@ -86,17 +86,11 @@ class PolicyNode(Node[PolicySettings]):
         except UserError as error:
             turn = forward = math.nan  # Motion answers this with a stop at once.
             failure = f"{leader.name}: {error}"
-        self._actions.publish(
-            msg.Action(
-                header=message.header,
-                captured=message.captured,
-                step=message.step,
-                turn=turn,
-                forward=forward,
-                period=float(leader.spec.period),
-                policy=leader.name,
-            )
-        )
+        action = self._action  # Refilling a message is quicker than building one.
+        action.header, action.captured, action.step = message.header, message.captured, message.step
+        action.turn, action.forward = turn, forward
+        action.period, action.policy = float(leader.spec.period), leader.name
+        self._actions.publish(action)
         if message.generation != previous:
             self.event("swap", policy=leader.name, generation=message.generation, step=message.step)
         if failure and not self._failure:

@@ -20,6 +20,7 @@ from robofish_core.ros.network import init_ros
 from robofish_lab.settings import Animal
 
 DISCOVERY_SECONDS = 1.5
+SETTLE_SECONDS = 0.25
 STOP_SECONDS = 6.0
 ANSWER_SECONDS = 30.0
 
@@ -70,6 +71,8 @@ def _call_one(reach: Reach, kind: Any, service: str, request: Any) -> str:
         patience = ANSWER_SECONDS if run in namespaces.claimed() else 2 * DISCOVERY_SECONDS
         if not client.wait_for_service(patience):
             raise UserError(f"{run}: no run answers there")
+        # A node that has not yet found this one would hold up its steps while it tries to answer.
+        time.sleep(SETTLE_SECONDS)
         call = client.call_async(request)
         rclpy.spin_until_future_complete(node, call, timeout_sec=ANSWER_SECONDS)
     if not call.done():

@@ -38,7 +38,6 @@ HEARTBEAT_PERIOD = 0.05
 SIMULATED_START = 10**9
 """Simulated time begins here, in nanoseconds, because a stamp of zero means none."""
 DEEP = 4096
-DRAIN_SECONDS = 10.0
 
 N = TypeVar("N", bound=NodeSettings)
 
@@ -56,8 +55,6 @@ class Node(rclpy.node.Node, Generic[N]):
     writable: ClassVar[frozenset[str]] = frozenset()
     """The parameters that may change while it runs."""
     executor_kind: Any = staticmethod(EventsExecutor)
-    drains: ClassVar[bool] = False
-    """Whether it works off its queues before it closes."""
 
     def __init__(self, name: str, kind: type[N]) -> None:
         super().__init__(name, enable_rosout=False)
@@ -168,12 +165,6 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
         try:
             while not (signals or node.finished or node.starter.gone()):
                 executor.spin_once(timeout_sec=0.05)
-            deadline = time.monotonic() + DRAIN_SECONDS
-            while node.drains and (began := time.monotonic()) < deadline:
-                used = time.thread_time()
-                executor.spin_once(timeout_sec=0.02)
-                if time.monotonic() - began >= 0.02 and time.thread_time() - used < 1e-3:
-                    break
         finally:
             node.close()
             executor.shutdown()

@@ -3,19 +3,19 @@
 import json
 
 from pydantic_core import to_json
+from rclpy.serialization import deserialize_message
 from robofish_msgs.msg import Command, Event, Fish, Observation, Scores
 
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header, nanoseconds, pose_values
-from robofish_core.ros.node import DEEP, Health, Node, run_node
+from robofish_core.ros.node import Health, Node, run_node
 from robofish_lab.monitor_settings import MonitorSettings
+from robofish_lab.ros.inbox import Inbox
 from robofish_lab.ros.markers import markers
 from robofish_lab.scoreboard import Scoreboard
 
 
 class MonitorNode(Node[MonitorSettings]):
-    drains = True
-
     def __init__(self) -> None:
         super().__init__("monitor", MonitorSettings)
         self._board = Scoreboard(running=self.settings.fast)
@@ -23,17 +23,35 @@ class MonitorNode(Node[MonitorSettings]):
         self._step = 0
         self._scores = self.publisher(topics.SCORES)
         self._markers = self.publisher(topics.MARKERS, depth=1)
-        self.subscribe(topics.OBSERVATION, self._on_observation, DEEP)
-        self.subscribe(topics.COMMAND, self._on_command, DEEP)
-        self.subscribe(topics.EVENTS, self._on_event, DEEP)
+        self._handlers = {
+            topics.EVENTS: self._on_event,
+            topics.OBSERVATION: self._on_observation,
+            topics.COMMAND: self._on_command,
+        }
+        self._inbox = Inbox(self, self._handlers)
         self.create_timer(0.5, self._publish_scores)
-        self.create_timer(0.1, self._publish_markers)
+        self.create_timer(
+            0.11, self._look
+        )  # Out of step with the leader, so it is seldom in its way.
 
     def health(self) -> Health:
         return Health(values={name: f"{value:.4g}" for name, value in self._board.scores().items()})
 
     def close(self) -> None:
+        self._take()
+        self._inbox.close()
         print(to_json(self._board.scores(), inf_nan_mode="null").decode())
+
+    def _look(self) -> None:
+        self._take()
+        self._publish_markers()
+
+    def _take(self) -> None:
+        for topic, handle in self._handlers.items():
+            for data, _ in self._inbox.take(topic):
+                message = deserialize_message(data, topic.type)
+                self.simulated_time = max(self.simulated_time, nanoseconds(message.header.stamp))
+                handle(message)
 
     def _on_observation(self, seen: Observation) -> None:
         self._undrawn = seen

@@ -14,12 +14,16 @@ from robofish_core.ros.convert import (
     header,
     pose_message,
     pose_stamped,
+    time_message,
 )
 from robofish_core.ros.node import Health, run_node
 from robofish_core.ros.stand_in import LONGEST_CATCH_UP, StandIn
 from robofish_sim.settings import TICK
 from robofish_sim.simulator_settings import SimulatorSettings
 from robofish_sim.world import World
+
+STAND_BACK = 0.004
+"""Seconds in which the nodes that act on the poses have the processor to themselves."""
 
 
 class SimulatorNode(StandIn[SimulatorSettings]):
@@ -37,7 +41,8 @@ class SimulatorNode(StandIn[SimulatorSettings]):
         self.subscribe(topics.OBSERVATION_SPEC, self._on_spec)
         if not settings.fast:
             self.create_timer(1 / settings.pose_rate, self._tick)
-        self._film, self._goal = None, None
+        self._film = None
+        self._goal: np.ndarray | None = None
         if settings.video:
             from robofish_sim.film import Film  # OpenCV is slow to import.
 
@@ -76,17 +81,23 @@ class SimulatorNode(StandIn[SimulatorSettings]):
             for _ in range(max(1, int((now - self.began - self.elapsed) / period + 0.25))):
                 self.step(*self.velocity(now), period)
                 self.elapsed += period
-        self.show(time.time_ns())
+        self.show()
 
     def step(self, linear: float, angular: float, period: float) -> None:
         turn, forward = np.array([[angular * period], [linear * period]], np.float32)
         self._world.step(turn, forward, period)
         self._contacts += int(self._world.robot.contact[0])
 
-    def show(self, stamp: int) -> None:
+    def show(self, stamp: int | None = None) -> None:
+        """Without a stamp, the poses count as captured once their noise is drawn."""
         (robot,), (fish,), (seen,) = self._world.sense()
-        self._fish.publish(fish_array(stamp, np.flatnonzero(seen), fish[seen]))
-        self._robot.publish(pose_stamped(stamp, robot))
+        fish, robot = fish_array(0, np.flatnonzero(seen), fish[seen]), pose_stamped(0, robot)
+        stamp = stamp or time.time_ns()
+        fish.header.stamp = robot.header.stamp = time_message(stamp)
+        self._fish.publish(fish)
+        self._robot.publish(robot)
+        if not self.settings.fast:
+            time.sleep(STAND_BACK)
 
         school, robot = self._world.school, self._world.robot.pose[0]
         present = np.flatnonzero(school.present[0])

@@ -2,6 +2,7 @@
 
 const PIXELS = 1200;
 const TRAIL_SECONDS = 8;
+const FADE_SECONDS = 0.5;
 const GOAL_RADIUS = 0.2;
 const COLOUR = { robot: "#ff9f43", fish: "#5fd4ff", goal: "#6ee7a0", water: "#10283c" };
 const ZONE_COLOURS = ["#ff5c5c", "#6ee7a0", "#ffd166"];
@@ -38,7 +39,12 @@ export function drawTank(canvas, state, show) {
   }
   extendTrails(bodies);
   if (show("trails")) trails.forEach((points) => trail(pen, points));
-  bodies.forEach((one) => body(pen, one));
+  // A fish that is missed for a frame fades where it was, and does not blink.
+  trails.forEach((points) => {
+    const last = points.at(-1);
+    const age = performance.now() / 1000 - last.time;
+    if (age < FADE_SECONDS) body(pen, { ...last, alpha: last.alpha * (1 - age / FADE_SECONDS) });
+  });
 
   if (!state.robot) {
     pen.resetTransform();

@@ -1,0 +1,65 @@
+"""The manual and the packaging, held against the code."""
+
+import ast
+import re
+import shlex
+import sys
+from importlib import import_module
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from robofish_bringup import cli, reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PACKAGES = sorted(path.parent for path in ROOT.glob("src/*/setup.cfg"))
+
+
+def test_the_settings_page_is_current():
+    assert (ROOT / "docs/settings.md").read_text() == reference.page()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"\s]+)', page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_shown_has_real_options(page, monkeypatch):
+    for line in re.findall(r"^robofish .*", page.read_text().replace("\\\n", ""), re.MULTILINE):
+        _, name, *words = shlex.split(line, comments=True)
+        monkeypatch.setattr(import_module(f"robofish_bringup.commands.{name}"), "run", lambda _: 7)
+        assert cli.main([name, *words]) == 7, line
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+def test_colcon_knows_each_packages_dependencies_nodes_and_files(package):
+    files = [path for path in (package / package.name).rglob("*.*") if path.suffix != ".pyc"]
+    sources = {path: path.read_text() for path in files if path.suffix == ".py"}
+    imported = {
+        name.partition(".")[0]
+        for text in sources.values()
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in [getattr(node, "module", None) or node.names[0].name]
+    } - sys.stdlib_module_names
+    of_ros = {
+        name
+        for name in imported
+        if re.match(r"robofish|rcl|launch|.*_(msgs|srvs|interfaces)", name)
+    }
+    declared = {tag.text for tag in ElementTree.parse(package / "package.xml").iter("exec_depend")}
+    assert of_ros - {package.name} <= declared
+
+    setup = (package / "setup.cfg").read_text()
+    nodes = [path.stem for path, text in sources.items() if "    run_node(" in text]
+    assert all(f".ros.{node}:main" in setup for node in nodes)
+    assert all(f"*{path.suffix}" in setup for path in files if path not in sources)
