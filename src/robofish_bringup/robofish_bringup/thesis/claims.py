@@ -222,10 +222,10 @@ def _delay(results: Results) -> Iterator[Claim]:
 
 
 def _leaders(results: Results) -> Iterator[Claim]:
-    statement = "Learning beats a handcrafted leader, also on a realistic robot"
-    what = "return of the thesis's recipe on `real`, against the escort"
+    statement = "The thesis's recipe beats the best script on a realistic robot"
+    what = "return on `real`"
     yield exceeds(
-        "1", statement, what, results("thesis", "real"), results("escort", "real"), RETURN
+        "ours", statement, what, results("thesis", "real"), results("escort", "real"), RETURN
     )
 
 

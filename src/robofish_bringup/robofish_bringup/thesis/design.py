@@ -100,13 +100,13 @@ class ThesisSettings(Settings):
         tuple(STUDIES), "the studies to run, in this order", min_length=1
     )
     seeds: int = setting(3, "how often each policy is trained and measured", ge=1, le=100)
-    steps: int = setting(2_000_000, "the budget of each training of the plain learner", ge=1)
+    steps: int = setting(1_000_000, "the budget of each training of the plain learner", ge=1)
     thesis_steps: int = setting(6_000_000, "the budget of each of the thesis's recipe", ge=1)
     tanks: int = setting(512, "the tanks that a training simulates at once", ge=16, le=2**16)
     episodes: int = setting(500, "the episodes of each score, for each seed", ge=2, le=100_000)
     seconds: float = setting(60.0, "the length of each", "s", ge=1, le=3600)
     start_episodes: int = setting(
-        10_000, "the episodes from one start; the probe takes a fifth", ge=50, le=100_000
+        10_000, "the episodes of Figure 3 and Table 1; the probe takes a fifth", ge=50, le=100_000
     )
     processes: int | None = setting(
         None, "how many trainings run at once; else one a core", ge=1, le=256
@@ -134,6 +134,5 @@ class ThesisSettings(Settings):
         return TrainSettings.load(None, {**LEARNERS[learner], **changes, **run})
 
 
-def task_of(condition: str, seed: int) -> TaskSettings:
-    start = {"placement.shared_seed": seed} if condition == "one_start" else {}
-    return TaskSettings.load(None, {"robot": "ideal", **CONDITIONS[condition], **start})
+def task_of(condition: str) -> TaskSettings:
+    return TaskSettings.load(None, {"robot": "ideal", **CONDITIONS[condition]})

@@ -1,5 +1,6 @@
 """Measuring one leader under one condition. All leaders of a seed meet the same fish."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,11 @@ from robofish_lab.evaluation.memory import Forgetful, probe_memory
 from robofish_lab.evaluation.regression import regress
 from robofish_lab.evaluation.study import LED_DIAGONALS
 from robofish_sim.score import RETURN_STEPS, Step, score
-from robofish_sim.settings import TICK, TaskSettings
+from robofish_sim.settings import TICK, Placement, TaskSettings
 
 FORMAT = 1
 START_SECONDS = RETURN_STEPS * TICK
+EPISODES_A_START = 500
 
 
 class Results:
@@ -48,7 +50,7 @@ class Glancing:
 
 
 def measure(leader: Leader, condition: str, seed: int, settings: ThesisSettings) -> dict[str, Any]:
-    task = task_of(condition, seed)
+    task = task_of(condition)
     if condition == "one_start":
         return _from_one_start(leader, task, settings.start_episodes, seed)
     if condition == "probe":
@@ -74,14 +76,24 @@ def _towards_center(step: Step) -> dict[str, np.ndarray]:
 
 
 def _from_one_start(leader: Leader, task: TaskSettings, episodes: int, seed: int) -> dict[str, Any]:
-    """Figure 3 and Table 1."""
-    scores = score(leader, task, episodes, seed, START_SECONDS)
+    """Figure 3 and Table 1, averaged over starts, since a single one shapes both."""
+    starts = math.ceil(episodes / EPISODES_A_START)
+    runs = []
+    for start in range(seed * starts, (seed + 1) * starts):
+        shared = task.part(TaskSettings, placement=Placement(shared_seed=start))
+        runs.append(score(leader, shared, episodes // starts, start, START_SECONDS))
+    means = np.mean([run.step_means["return"] for run in runs], axis=0)
+    deviations = np.mean([run.step_deviations["return"] for run in runs], axis=0)
     found: dict[str, Any] = {
-        "reward": (scores.step_means["return"] / RETURN_STEPS).tolist(),
-        "deviation": (scores.step_deviations["return"] / RETURN_STEPS).tolist(),
+        "reward": (means / RETURN_STEPS).tolist(),
+        "deviation": (deviations / RETURN_STEPS).tolist(),
+        "intercept": float(means.mean()),
     }
-    if fit := regress(scores.parameters, scores.episodes["return"]):
-        found |= {"intercept": fit.intercept.mean, "r_squared": fit.r_squared}
+    # As in the thesis, what the start adds to a return is no part of the variance to explain.
+    returns = np.concatenate([run.episodes["return"] - run.means()["return"] for run in runs])
+    drawn = {n: np.concatenate([run.parameters[n] for run in runs]) for n in runs[0].parameters}
+    if fit := regress(drawn, returns):
+        found["r_squared"] = fit.r_squared
         found |= {f"weight.{name}": weight.mean for name, weight in fit.weights.items()}
         found |= {f"importance.{name}": share for name, share in fit.importance.items()}
     return found

@@ -65,7 +65,7 @@ def _sections(out: Path, results: Results, settings: ThesisSettings) -> Iterator
             ]
             for arm in arms
         }
-        yield "## From one start"
+        yield "## Figure 3 and Table 1"
         yield _figure(out, "reward", partial(plots.reward, results=results, curves=curves))
         yield _table_1(results)
     if "rewards" in studies:

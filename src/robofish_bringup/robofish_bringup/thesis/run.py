@@ -60,7 +60,7 @@ class Job(NamedTuple):
         found = {}
         for condition in self.settings.plan()[self.leader]:
             # A policy's name holds its checksum, so a replaced policy is measured again.
-            what = repr((FORMAT, leader.name, task_of(condition, self.seed), sizes))
+            what = repr((FORMAT, leader.name, task_of(condition), sizes))
             key = hashlib.sha256(what.encode()).hexdigest()[:12]
             path = self.out / "measurements" / f"{self.training.name}-{condition}-{key}.json"
             with suppress(FileNotFoundError, ValueError):
