@@ -19,6 +19,15 @@ from robofish_lab.evaluation.training_curve import read_curve
 from robofish_lab.pages.figures import picture
 from robofish_lab.pages.table import write_csv
 
+_TITLES = {
+    "like_fish": "Like fish",
+    "ideal": "The thesis's task",
+    "double_spread": "Double spread",
+    "lifelike": "Lifelike fish",
+    "delay_0.3s": "A delay of 0.3 s",
+    "real": "The `real` robot",
+}
+
 
 def write_report(
     out: Path, results: Results, claims: Sequence[Claim], settings: ThesisSettings
@@ -152,7 +161,7 @@ def _returns(results: Results, study: Study) -> str:
         [f"`{arm}`", *(shown(results(arm, condition), RETURN) for condition in conditions)]
         for arm, conditions in arms.items()
     ]
-    return _table(("Policy", *arms["main"]), rows)
+    return _table(("Trained as", *(_TITLES[condition] for condition in arms["main"])), rows)
 
 
 def _memory(results: Results) -> Iterator[str]:
