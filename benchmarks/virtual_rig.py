@@ -69,8 +69,9 @@ def main():
         return sum(run[name] for run in runs)
 
     def typical(name):
-        values = [run[name] for run in rig]
-        return f"{median(values):.2f} (worst run {max(values):.2f})"
+        values = [run[name] for run in rig if run[name] is not None]
+        lacking = f", in {len(values)} runs" * (len(values) < len(rig))
+        return f"{median(values):.2f} (worst run {max(values):.2f}{lacking})"
 
     # A run that a fault cut short scores nothing for the rest of its time.
     follow = fmean(run["true_follow_cm_s"] * run["armed_s"] / options.seconds for run in rig)

@@ -337,6 +337,15 @@ def test_a_start_never_waits_behind_a_closing_trial_where_a_stop_would_miss_it(b
     assert base.attempts == 1
 
 
+def test_a_recorder_that_misses_a_topic_of_the_chain_ends_the_trial(bench):
+    base, states = Base(bench), bench.listen(topics.TRIAL)
+    start_nodes(bench)
+    until(lambda: states and states[-1].running)
+    actions = bench.publisher(topics.ACTION)
+    until(lambda: actions.publish(topics.ACTION.type()) or not base.state.armed)
+    assert "receives nothing on fish" in until(lambda: facts(recordings(bench)[0]).get("reason"))
+
+
 def test_no_trial_starts_without_a_recorder(bench):
     base, states = Base(bench), bench.listen(topics.TRIAL)
     settings = TrialSettings(record=bench.folder / "trials", start=False)

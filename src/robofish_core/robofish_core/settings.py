@@ -70,11 +70,19 @@ class Settings(BaseModel):
             _opened.reset(token)
 
     @classmethod
-    def load(cls, path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Self:
-        """Defaults, then a YAML file, then `overrides` by dotted name. Raises UserError."""
+    def load(
+        cls,
+        path: Path | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        preset: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Defaults, a preset's values, a YAML file, then `overrides` by dotted name.
+
+        Raises UserError.
+        """
         values: dict[str, Any] = {}
         content = {} if path is None else _read(path)
-        layers = [(content, path)] + [
+        layers = [(preset or {}, None), (content, path)] + [
             (_nested(name, value), None) for name, value in sorted((overrides or {}).items())
         ]
         for layer, source in layers:

@@ -73,6 +73,12 @@ def test_paths_count_from_the_file_that_holds_them(tmp_path):
     assert load(tmp_path, "folder: ~nobody_here").folder == tmp_path / "~nobody_here"
 
 
+def test_a_file_wins_over_a_preset(tmp_path):
+    (tmp_path / "c.yaml").write_text("tank: {width: 2}")
+    preset = {"tank": {"width": 3, "height": 4}}
+    assert Example.load(tmp_path / "c.yaml", preset=preset).tank.size == (2, 4)
+
+
 def test_options_win_over_the_file_and_a_value_over_its_preset(tmp_path):
     (tmp_path / "c.yaml").write_text("tank: {width: 2, height: 3}")
     parser = argparse.ArgumentParser()

@@ -36,7 +36,7 @@ def along_x(fish, robot=None, rate=10):
 
 def test_a_trial_is_scored_over_its_leading_phase(tmp_path):
     row = scored(write_trial(tmp_path / "trial", "G1", "escort")).row
-    assert (row["duration_s"], row["recorded_s"], row["swaps"]) == (10, 12, 1)
+    assert (row["duration_s"], row["recorded_s"], row["swaps"]) == (10, 12, 0)
     assert row["follow_cm_s"] == pytest.approx(expected_follow(0.1))
     assert row["distance_cm"] == pytest.approx(60 * math.sin(0.2))
     assert row["fish_speed_cm_s"] == pytest.approx(10, abs=0.01)
@@ -67,6 +67,23 @@ def test_rehearsals_are_never_pooled_with_live_trials(tmp_path):
 def test_a_stop_excludes_only_a_trial_that_had_a_set_time(tmp_path, leading, exclusion):
     trial = write_trial(tmp_path / "a", "G1", "x", outcome="aborted", phases={"leading": leading})
     assert scored(trial).exclusion == exclusion
+
+
+def test_copies_and_spellings_add_no_animal(tmp_path):
+    write_trial(tmp_path / "a", "F-07", "escort", id="1")
+    write_trial(tmp_path / "b", "f7", "escort", id="2")
+    write_tracks(read_tracks(tmp_path / "a"), tmp_path / "export.hdf5")
+    result = write_report([tmp_path], tmp_path / "report.html")
+    assert (result["trials"], result["animals"]) == (2, 1)
+    assert "a copy" in result["unread"][0]
+
+
+def test_the_files_of_two_trials_in_one_folder_are_not_taken_for_one(tmp_path):
+    for name in "ab":
+        (file,) = write_trial(tmp_path / name, name, "escort", id=name).glob("*.mcap")
+        shutil.copy(file, tmp_path / f"{name}.mcap")
+    with pytest.raises(UserError, match="several trials"):
+        read_tracks(tmp_path)
 
 
 def test_neither_a_gap_nor_a_jump_counts_as_movement(tmp_path):

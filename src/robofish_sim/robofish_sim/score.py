@@ -84,11 +84,15 @@ def play(
         counted = goal.switches.copy()
 
 
+def return_scale(period: float) -> float:
+    """From a mean reward to the return. Equation 7 multiplies two lengths, each per 0.1 s."""
+    return RETURN_STEPS * (TICK / period) ** 2
+
+
 def basic_scores(step: Step) -> dict[str, np.ndarray]:
     period = step.task.settings.period
     return {
-        # Equation 7 multiplies two lengths per step, so it is scaled to a step of 0.1 s twice.
-        "return": step.reward * (RETURN_STEPS * (TICK / period) ** 2),
+        "return": step.reward * return_scale(period),
         "goals": step.switches * (60 / period),
         "follow": step.info.follow * (100 / period),
         "repelled": step.info.repelled,

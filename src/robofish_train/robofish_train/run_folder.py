@@ -36,7 +36,12 @@ class RunFolder:
             refuse_existing(self._checkpoint)
             refuse_existing(curve)
         self.checkpoint = read_checkpoint(self._checkpoint) if self._checkpoint.exists() else None
-        settings.save(path / SETTINGS_FILE)
+        # A file that says the same already may be the user's own, with comments.
+        if (
+            not (path / SETTINGS_FILE).exists()
+            or type(settings).load(path / SETTINGS_FILE) != settings
+        ):
+            settings.save(path / SETTINGS_FILE)
 
         # What was logged after the checkpoint is about to happen again.
         steps = self.checkpoint["steps"] if self.checkpoint else 0

@@ -10,8 +10,8 @@ from array_api_compat import torch as torch_namespace
 from torch import Tensor
 
 from robofish_core.arrays import Array, numpy_namespace
-from robofish_sim.score import RETURN_STEPS
-from robofish_sim.settings import TICK, TaskSettings
+from robofish_sim.score import return_scale
+from robofish_sim.settings import TaskSettings
 from robofish_sim.task import Task
 from robofish_train.networks import Actor
 from robofish_train.ranks import Ranks
@@ -26,7 +26,7 @@ class Tanks:
 
     def __init__(self, settings: TrainSettings, ranks: Ranks, seed: int) -> None:
         self._settings, self._ranks = settings, ranks
-        self.return_scale = RETURN_STEPS * (TICK / settings.period) ** 2
+        self.return_scale = return_scale(settings.period)
         """A return is the mean reward of a step times this, as in `robofish evaluate`."""
         on_numpy = ranks.device.type == "cpu" and settings.arrays == "auto"
         self._xp: Any = numpy_namespace if on_numpy else torch_namespace

@@ -14,23 +14,25 @@ from robofish_train.settings import SETTINGS_FILE, TrainSettings
 def configure(parser: argparse.ArgumentParser, kind: type[TrainSettings] = TrainSettings) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run's folder")
     parser.add_argument(
-        "--preset", type=str.lower, choices=kind.presets, help="a recipe that options then change"
+        "--preset",
+        type=str.lower,
+        choices=kind.presets,
+        help="a recipe that --config and options then change",
     )
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
     add_settings(parser, kind)
 
 
-def chosen(options: argparse.Namespace) -> dict[str, Any]:
-    """The preset's values and the options, by dotted name."""
-    typed = given(options)
-    budget = {"minutes": None} if "steps" in typed else {}
-    return {**TrainSettings.presets.get(options.preset, {}), **budget, **typed}
+def typed(options: argparse.Namespace) -> dict[str, Any]:
+    """The options by dotted name. A budget in steps replaces one in minutes."""
+    values = given(options)
+    return {**({"minutes": None} if "steps" in values else {}), **values}
 
 
 def run(options: argparse.Namespace) -> None:
     saved = options.out / SETTINGS_FILE
     config = options.config or (saved if saved.exists() else None)
-    settings = TrainSettings.load(config, chosen(options))
+    settings = TrainSettings.load(config, typed(options), TrainSettings.presets.get(options.preset))
 
     # Each process has one core, and NumPy reads this when it is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -16,7 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    settings = TuneSettings.load(options.config, train.chosen(options))
+    recipe = TuneSettings.presets.get(options.preset, {})
+    preset = {name: value for name, value in recipe.items() if name != "steps"}  # Trials are short.
+    settings = TuneSettings.load(options.config, train.typed(options), preset)
 
     from robofish_train.tuning import tune
 

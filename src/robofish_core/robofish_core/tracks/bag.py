@@ -212,7 +212,10 @@ def _facts(storage: Storage, data: dict[str, Columns]) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     for record in storage.metadata:
         if record.name == "robofish" and "trial" in record.metadata:
-            facts |= versioned_json(record.metadata["trial"], "the trial's facts")
+            more = versioned_json(record.metadata["trial"], "the trial's facts")
+            if len({part["id"] for part in (facts, more) if part.get("id")}) > 1:
+                raise Unreadable("it holds the files of several trials; give each its own folder")
+            facts |= more
     if storage.cut_off:
         facts["cut_off"] = True
     if files := data.get("policy_file"):

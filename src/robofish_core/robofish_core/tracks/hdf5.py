@@ -30,7 +30,7 @@ def read_hdf5(path: Path, repair: bool) -> Tracks:
             exported = CONTEXT in file.attrs
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise Unreadable(f"a damaged or incomplete HDF5 file: {error}") from None
-    return repaired(tracks) if repair and not exported else tracks
+    return repaired(tracks) if repair and not exported and len(tracks.time) else tracks
 
 
 def write_hdf5(tracks: Tracks, path: Path) -> None:

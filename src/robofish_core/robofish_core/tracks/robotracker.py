@@ -25,7 +25,7 @@ def read_robotracker(path: Path, layout: Layout, repair: bool) -> Tracks:
     def number(column: int) -> float:
         cell = row[column].strip()
         try:
-            return float(cell.replace(",", ".") if layout.separator != "," else cell or "nan")
+            return float((cell if layout.separator == "," else cell.replace(",", ".")) or "nan")
         except ValueError:
             raise Unreadable(
                 f"line {rows.line_num}, column {column + 1}: {cell!r:.40} is not a number"

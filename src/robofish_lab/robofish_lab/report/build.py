@@ -17,7 +17,7 @@ from robofish_lab.pages.figures import picture
 from robofish_lab.pages.page import write_page
 from robofish_lab.pages.table import write_csv
 from robofish_lab.report import study_figures, trial_figures
-from robofish_lab.report.comparison import Comparison, Summary, exclude_rehearsals
+from robofish_lab.report.comparison import Comparison, Summary, animal_of, exclude_rehearsals
 from robofish_lab.report.methods import DEFINITIONS, method_facts, pooled_facts
 from robofish_lab.report.scores import COMPARED, Scored
 from robofish_lab.report.trials import find_sources, split_trials
@@ -59,9 +59,17 @@ def write_report(
 
 def _read(found: dict[Path, bool], run: str | None, unread: list[str]) -> Iterator[Scored]:
     """A file that was only found in a folder may be anything, so it is listed if it is no trial."""
+    seen: set[tuple[Any, Any]] = set()
     for source in tqdm(found, "reading", unit="file", delay=2, leave=False, disable=None):
         try:
-            yield from map(Scored, split_trials(source, read_tracks(source, run)))
+            for trial in split_trials(source, read_tracks(source, run)):
+                # An export or a recovered copy keeps its recording's id.
+                identity = str(trial.fact("id") or source), trial.fact("part")
+                if identity in seen:
+                    unread.append(f"{source}: a copy of a trial that is counted already")
+                    continue
+                seen.add(identity)
+                yield Scored(trial)
         except UserError as error:
             if found[source]:
                 raise
@@ -130,7 +138,7 @@ def _study_page(
         "trials": len(rows),
         "included": len(included),
         "excluded": len(rows) - len(included),
-        "animals": len({row["animal"].casefold() for row in included}),
+        "animals": len({animal_of(row) for row in included}),
         **{
             key: sum(known) if (known := [r[key] for r in rows if r[key] is not None]) else None
             for key in ("gaps", "long_gaps", "faults", "guard_interventions")

@@ -14,6 +14,7 @@ from robofish_core.statistics import Estimate, difference_interval, mean_interva
 from robofish_lab.report.scores import COMPARED, Measure, Scored
 from robofish_lab.report.signals import ratio
 from robofish_lab.settings import Kind
+from robofish_lab.trials.names import subject_key
 
 ALL_PAIRS_UP_TO = 4
 LONGEST_COURSE = 86_400
@@ -44,10 +45,20 @@ class Summary:
 
 def exclude_rehearsals(trials: Sequence[Summary]) -> None:
     """Keep only the most real kind of run, so that simulated fish never count as animals."""
-    found = [kind for kind in get_args(Kind) if any(t.row["kind"] == kind for t in trials)]
+    kinds = {trial.row["kind"] or "live" for trial in trials}  # Track files do not say.
+    found = [kind for kind in get_args(Kind) if kind in kinds]
     for trial in trials:
         if trial.row["kind"] in found[1:]:
             trial.row.update(included=False, exclusion=f"{trial.row['kind']} rehearsal")
+
+
+def animal_of(row: dict[str, Any]) -> str:
+    """The same for every spelling of a subject that a study takes for one animal."""
+    return (
+        " ".join(subject_key(row["subject"]))
+        if row["subject"].strip()
+        else row["animal"].casefold()
+    )
 
 
 class Treatment:
@@ -57,7 +68,7 @@ class Treatment:
         self.included = [trial for trial in trials if trial.row["included"]]
         self.animals: dict[str, list[Summary]] = defaultdict(list)
         for trial in self.included:
-            self.animals[trial.row["animal"].casefold()].append(trial)
+            self.animals[animal_of(trial.row)].append(trial)
 
     def by_animal(self, value: Callable[[Summary], Array]) -> dict[str, Array]:
         """For each animal, the mean of a value over those of its trials that have it."""

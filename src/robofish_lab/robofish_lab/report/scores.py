@@ -185,11 +185,16 @@ class Scored:
             within = (commands.time >= time[0]) & (commands.time <= time[-1])
             guarded = int(commands.guarded[within].sum())
             stopped = int(commands.stopped[within].sum())
+        # A phase's own change of leader comes within a step or two of the phase, and is no swap.
+        swaps = sum(
+            self.start + 0.5 < start < self.end
+            for _, start, _ in self.trial.spells("leader", "policy")[1:]
+        )
         logged = commands is not None or self.trial.events("leader")
         delay = self.trial.fact("measured_delay")
         return {
             "faults": len(self.trial.events("fault")) if logged else None,
-            "swaps": max(0, len(self.trial.spells("leader", "policy")) - 1) if logged else None,
+            "swaps": swaps if logged else None,
             "guard_interventions": guarded,
             "stopped_commands": stopped,
             "latency_ms_p50": percentile(self.latencies, 50),

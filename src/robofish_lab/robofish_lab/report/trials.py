@@ -31,15 +31,19 @@ def find_sources(named: Sequence[Path]) -> dict[Path, bool]:
 
 
 def _search(folder: Path, depth: int) -> Iterator[Path]:
-    if storage_files(folder):
+    is_bag = bool(storage_files(folder))
+    if is_bag:
         yield folder
-        return
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
         if path.is_dir() and depth:
             yield from _search(path, depth - 1)
-        elif path.suffix.lower() in (*HDF5_SUFFIXES, ".csv") and not _of_a_report(path):
+        elif (
+            not is_bag
+            and path.suffix.lower() in (*HDF5_SUFFIXES, ".csv")
+            and not _of_a_report(path)
+        ):
             yield path
 
 

@@ -27,6 +27,9 @@ RECORDED = (
     *(topics.CMD_VEL_TELEOP, topics.CMD_VEL, topics.COMMAND, topics.WHEELS, topics.ODOMETRY),
     *(topics.BASE, topics.EVENTS, topics.TRIAL, topics.SCORES, topics.DIAGNOSTICS),
 )
+CHAIN = topics.FISH, topics.ROBOT, topics.OBSERVATION, topics.ACTION, topics.COMMAND
+CHAIN_STEPS = 100
+"""So many observations or actions, with one topic of the chain still silent, show a broken link."""
 TAKE_PERIOD = 0.1
 LINGER = 0.2
 """Seconds for a trial's last messages to arrive."""
@@ -51,6 +54,7 @@ class RecorderNode(Node[RecorderSettings]):
         self._latched: dict[topics.Topic, Entry] = {}
         self._sequence: dict[tuple[str, bytes], int] = {}
         self._received: dict[topics.Topic, int] = {}
+        self._steps = 0
         self._lost: Counter[str] = Counter()
         self._events_heard: dict[str, str] = {}
         self._states = self.publisher(topics.RECORDING)
@@ -98,6 +102,8 @@ class RecorderNode(Node[RecorderSettings]):
 
     async def _open_tape(self, folder: Path, facts: Facts) -> None:
         self._take()
+        if deafness := self._deafness():
+            raise UserError(deafness)
         self._lost.clear()
         self._events_heard.clear()
         self._error = ""
@@ -167,13 +173,20 @@ class RecorderNode(Node[RecorderSettings]):
                 received = self._received[topic] = max(arrived, self._received.get(topic, 0) + 1)
                 entries.append(Entry(received, info["source_timestamp"], source, data))
                 self._count_lost(topic, info)
+                self._steps += topic in (topics.OBSERVATION, topics.ACTION)
                 if topic.latched or topic is topics.EVENTS:
                     self._keep(topic, entries[-1])
         if tape := self._tape:
             tape.add(sorted(entries))
-            if tape.opened and tape.error and not self._error:
-                self._error = tape.error
+            if tape.opened and not self._error and (error := tape.error or self._deafness()):
+                self._error = error
                 self._publish_state()
+
+    def _deafness(self) -> str:
+        silent = [topic.name for topic in CHAIN if topic not in self._received]
+        if self._steps < CHAIN_STEPS or not silent or self.settings.fast:
+            return ""
+        return f"the recorder receives nothing on {', '.join(silent)}; start the run again"
 
     def _count_lost(self, topic: topics.Topic, info: dict[str, Any]) -> None:
         """Each publisher numbers its messages, so a jump means that a queue overflowed."""
