@@ -81,7 +81,7 @@ def test_a_run_with_a_swap_replays_from_its_bag_and_ctrl_c_closes_it(bench):
     other = write_policy(bench.folder / "other.onnx", bins=36, history=1)
     states, actions = bench.listen(topics.TRIAL), bench.listen(topics.ACTION)
     run = sim(bench, "--seed", 7, "--subject", HOSTILE, "--treatment", "007", "--notes", "a\nb")
-    until(lambda: states and states[-1].running)
+    until(lambda: actions and states and states[-1].running)
     began = len(actions)
     until(lambda: len(actions) > began + 12)
     name = bench.call(SwapPolicy, "swap", policy=str(other)).message
@@ -227,10 +227,10 @@ def test_a_full_disk_is_reported_at_once_and_control_goes_on(bench):
     states, commands = bench.listen(topics.TRIAL), bench.listen(topics.COMMAND)
     bases, reports = bench.listen(topics.BASE), bench.listen(topics.RECORDING)
     run = sim(bench, "--policy", "escort")
-    until(lambda: states and states[-1].phase_elapsed > 1.2)
+    until(lambda: commands and bases and states and states[-1].phase_elapsed > 1.2)
     (folder,) = recordings(bench)
     recorder, size = nodes_of(run)["recorder"], (folder / "trial_0.mcap").stat().st_size
-    filled, before = time.time_ns(), len(commands)
+    filled, before = time.time_ns(), len(commands) - 1
     resource.prlimit(recorder, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     report = until(lambda: next((report for report in reports if report.error), None))

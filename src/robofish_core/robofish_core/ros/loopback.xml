@@ -13,6 +13,8 @@
       <transport_id>loopback</transport_id>
       <type>UDPv4</type>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
+      <!-- Nodes that start together announce themselves in a burst. The kernel may grant less. -->
+      <receiveBufferSize>8388608</receiveBufferSize>
       <maxInitialPeersRange>64</maxInitialPeersRange>
     </transport_descriptor>
   </transport_descriptors>

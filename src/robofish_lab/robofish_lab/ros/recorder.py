@@ -1,6 +1,7 @@
 """The recorder node: every control message of a trial, as it was sent, into the trial's bag."""
 
 import json
+import re
 import time
 from collections import Counter
 from pathlib import Path
@@ -30,6 +31,8 @@ RECORDED = (
 CHAIN = topics.FISH, topics.ROBOT, topics.OBSERVATION, topics.ACTION, topics.COMMAND
 CHAIN_STEPS = 100
 """So many observations or actions, with one topic of the chain still silent, show a broken link."""
+CONNECT_SECONDS = 5.0
+"""A topic can connect seconds after its node answers. Without poses, the start is refused later."""
 TAKE_PERIOD = 0.1
 LINGER = 0.2
 """Seconds for a trial's last messages to arrive."""
@@ -101,6 +104,8 @@ class RecorderNode(Node[RecorderSettings]):
             response.message = str(error)
 
     async def _open_tape(self, folder: Path, facts: Facts) -> None:
+        if facts.get("settings") and not self.settings.fast:
+            await self._waiter.until(self._hears_the_run, CONNECT_SECONDS)
         self._take()
         if deafness := self._deafness():
             raise UserError(deafness)
@@ -181,6 +186,13 @@ class RecorderNode(Node[RecorderSettings]):
             if tape.opened and not self._error and (error := tape.error or self._deafness()):
                 self._error = error
                 self._publish_state()
+
+    def _hears_the_run(self) -> bool:
+        if not self._received.keys() >= {*CHAIN, topics.CMD_VEL, topics.OBSERVATION_SPEC}:
+            return False
+        spec = deserialize_message(self._latched[topics.OBSERVATION_SPEC].data, msg.ObservationSpec)
+        is_file = re.search("@[0-9a-f]{12}$", spec.policy)
+        return not is_file or topics.POLICY_FILE in self._latched
 
     def _deafness(self) -> str:
         silent = [topic.name for topic in CHAIN if topic not in self._received]
