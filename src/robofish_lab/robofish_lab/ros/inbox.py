@@ -4,6 +4,7 @@ Emptying them in batches spares the control path a competing wake-up with each o
 and a request can be answered long after it was taken.
 """
 
+import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any
 
@@ -46,6 +47,13 @@ class Inbox:
             with subscription.handle:
                 while taken := subscription.handle.take_message(subscription.msg_type, True):
                     yield taken
+
+    def wait_for_publishers(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            if all(one.get_publisher_count() for one in self._subscriptions.values()):
+                return
+            time.sleep(0.02)
 
     def close(self) -> None:
         self._unspun.destroy_node()

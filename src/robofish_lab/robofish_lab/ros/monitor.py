@@ -29,6 +29,8 @@ class MonitorNode(Node[MonitorSettings]):
             topics.COMMAND: self._on_command,
         }
         self._inbox = Inbox(self, self._handlers)
+        if self.settings.fast:  # The trial waits for this node, and could be over in a moment.
+            self._inbox.wait_for_publishers(10)
         self.create_timer(0.5, self._publish_scores)
         self.create_timer(
             0.11, self._look
