@@ -26,13 +26,6 @@
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
       <builtin>
-        <!-- By default, a node that misses another's first half second waits 3 s for the next word. -->
-        <discovery_config>
-          <initialAnnouncements>
-            <count>20</count>
-            <period><sec>0</sec><nanosec>200000000</nanosec></period>
-          </initialAnnouncements>
-        </discovery_config>
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>

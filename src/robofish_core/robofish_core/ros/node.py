@@ -152,6 +152,9 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, END_SIGNALS)  # The starter held them until now.
+    if signals:  # Fast DDS can crash when it is torn down in the middle of discovery.
+        _ignore_signals()
+        return
     if background:
         with suppress(PermissionError):  # It was started in a lower class already.
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -173,6 +176,11 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
         print(f"robofish: {error}", file=sys.stderr)
         sys.exit(REFUSED)
     finally:
-        for number in END_SIGNALS:  # Python drops its handlers as it exits; ignoring lasts.
-            signal.signal(number, signal.SIG_IGN)
+        _ignore_signals()
         rclpy.try_shutdown()
+
+
+def _ignore_signals() -> None:
+    """Python drops its handlers as it exits, and then a second Ctrl-C would look like a death."""
+    for number in END_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
