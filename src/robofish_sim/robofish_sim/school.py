@@ -38,4 +38,6 @@ class School(Protocol):
 def make_school(
     settings: SchoolSettings, batch: int, seed: int, xp: Any = numpy_namespace, device: Any = None
 ) -> School:
+    if file := settings.fish_model.fish_file:
+        return file.school(settings, batch, seed, xp, device)
     return CouzinSchool(settings, batch, seed, xp, device)

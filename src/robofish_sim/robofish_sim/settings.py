@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from robofish_behavior.leader import RaySettings
 from robofish_core.common import InTank, WithRobot
+from robofish_core.files import user_path
 from robofish_core.settings import Settings, between, setting
+from robofish_sim.fish_files import KINDS, FishFile, open_fish_file
 
 TICK = 0.1
 """The time in which a fish makes one move, in seconds."""
@@ -18,7 +21,7 @@ _UNBIASED = {**_FIXED, "bias": 0}
 
 
 class FishModel(Settings):
-    """The thesis's fish. `n` is a standard normal draw, made once for each fish and episode."""
+    """A fish from a file, or the thesis's, whose `n` is a normal draw for each fish and episode."""
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "randomized": {},
@@ -29,6 +32,13 @@ class FishModel(Settings):
         "lifelike": {"lifelike_share": 0.75},
     }
 
+    file: Path | None = setting(None, "a file of fish, which `--fish-model FILE` also names")
+    sha256: str = setting(
+        "", "that file's checksum; it is filled in, and checked if given", validate_default=True
+    )
+    learned_share: float = setting(
+        1.0, "the share of fish from a file of `robofish fit`; the rest are as below", ge=0, le=1
+    )
     spread: float = setting(1.0, "the factor on every spread below; 0 for like fish", ge=0, le=10)
     zone_radius: float = setting(0.25, "how far the robot matters to a fish", "m", gt=0, le=15)
     zone_radius_spread: float = setting(0.1, "adds n times this", "m", ge=0, le=5)
@@ -92,6 +102,24 @@ class FishModel(Settings):
     kick_rate: float = setting(0.8, "how often it kicks", "1/s", gt=0, le=1 / TICK)
     glide_seconds: float = setting(0.8, "the time constant of a kick's decay", "s", gt=0, le=60)
 
+    @classmethod
+    def named(cls, name: str, folder: Path = Path()) -> dict[str, Any]:
+        path = folder / user_path(name.strip())
+        if path.suffix.lower() in KINDS:
+            return {"file": path.absolute()}
+        return super().named(name, folder)
+
+    @property
+    def fish_file(self) -> FishFile | None:
+        return open_fish_file(self.file, self.sha256) if self.file else None
+
+    @field_validator("sha256")
+    @classmethod
+    def _of_the_file(cls, given: str, info: ValidationInfo) -> str:
+        """So a bad file is refused before anything starts, and saved settings pin a good one."""
+        path = info.data.get("file")
+        return open_fish_file(path, given.strip().lower()).sha256 if path else ""
+
     @model_validator(mode="after")
     def _zones_are_nested(self) -> Self:
         if not 0 <= self.fixed_zones[0] <= self.fixed_zones[1] <= self.fixed_zones[2]:
@@ -119,7 +147,7 @@ class Placement(Settings):
 
 class SchoolSettings(InTank):
     fish: int = setting(1, "the number of fish", ge=0, le=1000)
-    fish_model: FishModel = setting(FishModel(), "how simulated fish behave")
+    fish_model: FishModel = setting(FishModel(), "how simulated fish behave; may be a fish file")
     placement: Placement = setting(Placement(), "where a simulated episode starts")
 
     @model_validator(mode="after")
