@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from robofish_train.muon import Muon
 from robofish_train.networks import Actor, make_critic
-from robofish_train.ranks import Ranks
+from robofish_train.ranks import Ranks, choose_dtype
 from robofish_train.settings import TrainSettings
 from robofish_train.tanks import Tanks, fused
 from robofish_train.truth import PREDICTED
@@ -84,7 +84,7 @@ class PPO(nn.Module):
         self.register_buffer("mean_square_reward", torch.zeros(()))
         self.to(device)
 
-        self.dtype = _precision(settings.precision, device)
+        self.dtype = choose_dtype(settings.precision, device)
         self.autocast = torch.autocast(device.type, torch.bfloat16, self.dtype == torch.bfloat16)
         self.optimizers = self._make_optimizers()
         # One buffer holds every gradient, so that the processes exchange a single message.
@@ -117,10 +117,11 @@ class PPO(nn.Module):
         for optimizer, state in zip(self.optimizers, checkpoint["optimizers"], strict=True):
             optimizer.load_state_dict(state)
 
-    def evaluate(self) -> float:
+    def evaluate(self) -> dict[str, float]:
         """The return of the mean action."""
         rewards = [reward for _, reward in self.tanks.play(self.actor, self.evaluation_episodes)]
-        return self.tanks.return_scale * self.ranks.mean(torch.stack(rewards).mean()).item()
+        mean = self.ranks.mean(torch.stack(rewards).mean()).item()
+        return {"evaluation_return": self.tanks.return_scale * mean}
 
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect a rollout and learn from it, with this share of the budget spent."""
@@ -233,14 +234,3 @@ class PPO(nn.Module):
         for optimizer in self.optimizers:
             optimizer.step()
         return torch.stack([value_loss, prediction_loss, change.square().mean() / 2]).detach()
-
-
-def _precision(name: str, device: torch.device) -> torch.dtype:
-    """bfloat16 is up to three times quicker where the hardware has it, and far slower elsewhere."""
-    if name != "auto":
-        return getattr(torch, name)
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32

@@ -64,6 +64,17 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    """bfloat16 is up to three times quicker where the hardware has it, and far slower elsewhere."""
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
 @contextmanager
 def joined(device: torch.device, processes: int, work: Callable[[Ranks], Any]) -> Iterator[Ranks]:
     """Join torchrun's processes, or start `processes` − 1 others that each call `work`."""

@@ -16,19 +16,18 @@ from torch.utils.tensorboard import SummaryWriter
 from robofish_core.errors import UserError
 from robofish_core.files import read_limited, refuse_existing, replacing
 from robofish_core.settings import group_of, walk
-from robofish_train.settings import SETTINGS_FILE, RunSettings
+from robofish_train.settings import SETTINGS_FILE, Budget, RunSettings
 
 FORMAT = 1
 CHECKPOINT_FILE = "checkpoint.pt"
 MAX_CHECKPOINT_BYTES = 2**30
-CURVE_COLUMNS = ("steps", "seconds", "training_return", "evaluation_return")
 
 
 class RunFolder:
     """A new run, or an unfinished one with the same settings. `open_run` makes it."""
 
-    def __init__(self, path: Path, settings: RunSettings, cleanup: ExitStack) -> None:
-        self.path = path
+    def __init__(self, path: Path, settings: Budget, cleanup: ExitStack) -> None:
+        self.path, self._figures = path, settings.curve
         self._checkpoint, curve = path / CHECKPOINT_FILE, path / "curve.csv"
         if (path / SETTINGS_FILE).exists():
             _refuse_changes(path / SETTINGS_FILE, settings)
@@ -47,14 +46,14 @@ class RunFolder:
         steps = self.checkpoint["steps"] if self.checkpoint else 0
         self._rows: list[list[float | None]] = self.checkpoint["curve"] if self.checkpoint else []
         self._curve = csv.writer(cleanup.enter_context(curve.open("w", 1, newline="")))
-        self._curve.writerows([CURVE_COLUMNS, *self._rows])
+        self._curve.writerows([(settings.unit, "seconds", *settings.curve), *self._rows])
         self._board = cleanup.enter_context(
             SummaryWriter(str(path / "tensorboard"), purge_step=steps + 1, flush_secs=5)
         )
 
     def log(self, steps: int, seconds: float, figures: Mapping[str, float]) -> None:
-        returns = [float(f"{figures[n]:.5g}") if n in figures else None for n in CURVE_COLUMNS[2:]]
-        self._rows.append([steps, round(seconds, 2), *returns])
+        values = [float(f"{figures[n]:.5g}") if n in figures else None for n in self._figures]
+        self._rows.append([steps, round(seconds, 2), *values])
         self._curve.writerow(self._rows[-1])
         for name, value in figures.items():
             self._board.add_scalar(name, value, steps)
@@ -66,7 +65,7 @@ class RunFolder:
 
 
 @contextmanager
-def open_run(path: Path, settings: RunSettings, result: str) -> Iterator[RunFolder]:
+def open_run(path: Path, settings: Budget, result: str) -> Iterator[RunFolder]:
     """Lock a run's folder. The run has finished if the folder holds the file `result`."""
     if path.is_file():
         raise UserError(f"{path}: is a file, and a run needs a folder")
@@ -99,11 +98,11 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _refuse_changes(path: Path, settings: RunSettings) -> None:
-    kind = type(settings)
+def _refuse_changes(path: Path, settings: Budget) -> None:
+    kind, free = type(settings), {*RunSettings.model_fields, settings.unit}
     pairs = zip(walk(kind, values=kind.load(path)), walk(kind, values=settings), strict=True)
     for (name, field, saved), (_, _, given) in pairs:
-        if saved != given and not group_of(field) and name not in RunSettings.model_fields:
+        if saved != given and not group_of(field) and name not in free:
             raise UserError(
                 f"{path}: {name}: this run has {saved}, not {given}; choose another folder"
             )

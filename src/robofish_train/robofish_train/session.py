@@ -14,7 +14,7 @@ from tqdm import tqdm
 from robofish_core.errors import UserError
 from robofish_train.ranks import Ranks
 from robofish_train.run_folder import RunFolder
-from robofish_train.settings import RunSettings
+from robofish_train.settings import Budget
 
 CHECKPOINT_SECONDS = 10
 
@@ -25,12 +25,13 @@ class DivergedError(UserError):
 
 class Learner(Protocol):
     steps_per_iteration: int
-    """The environment steps of one iteration, in all processes together."""
+    """How much of the budget's unit one iteration spends, in all processes together."""
 
     def iterate(self, progress: float) -> dict[str, float]:
         """Learn a little, with this share of the budget spent. Figures hold `training_return`."""
 
-    def evaluate(self) -> float: ...
+    def evaluate(self) -> dict[str, float]:
+        """Figures that hold `evaluation_return`."""
 
     def checkpoint(self) -> dict[str, Any]: ...
 
@@ -43,16 +44,16 @@ class Progress:
     seconds: float = 0.0
     evaluations: list[float] = field(default_factory=list)
 
-    def share_of(self, settings: RunSettings) -> float:
+    def share_of(self, settings: Budget) -> float:
         """How much of the budget is spent."""
         if settings.minutes is not None:
             return min(1, self.seconds / (60 * settings.minutes))
-        return min(1, self.steps / settings.steps)
+        return min(1, self.steps / getattr(settings, settings.unit))
 
 
 def run_session(
     learner: Learner,
-    settings: RunSettings,
+    settings: Budget,
     ranks: Ranks,
     checkpoint: dict[str, Any] | None,
     folder: RunFolder | None = None,
@@ -84,29 +85,32 @@ def run_session(
                 raise DivergedError("training diverged; try again with a lower learning rate")
             progress.seconds, interrupted = figures.pop("seconds"), figures.pop("signals") > 0
             after = progress.share_of(settings)
-            evaluates = math.floor(after * settings.evaluations) > before * settings.evaluations
+            # Rounding must not put off an evaluation that is due exactly now.
+            due = [math.floor(share * settings.evaluations + 1e-9) for share in (before, after)]
+            evaluates = due[1] > due[0] or after == 1
             if evaluates:
-                figures["evaluation_return"] = learner.evaluate()
+                figures |= learner.evaluate()
                 progress.evaluations.append(figures["evaluation_return"])
             if folder is not None:
                 folder.log(progress.steps, progress.seconds, figures)
                 if interrupted or after == 1 or progress.seconds > saved + CHECKPOINT_SECONDS:
                     folder.save(progress.steps, progress.seconds, learner.checkpoint())
                     saved = progress.seconds
-            bar.set_postfix_str(_summary(progress, figures["training_return"]), refresh=False)
+            summary = _summary(progress, settings.unit, figures["training_return"])
+            bar.set_postfix_str(summary, refresh=False)
             bar.update(after - before)
             if interrupted:
                 raise KeyboardInterrupt
             if evaluates and on_evaluation is not None:
                 on_evaluation(progress)
     if not progress.evaluations:  # It was stopped while it exported, or its budget was cut.
-        progress.evaluations.append(learner.evaluate())
+        progress.evaluations.append(learner.evaluate()["evaluation_return"])
     return progress
 
 
-def _summary(progress: Progress, training_return: float) -> str:
-    text = f"{progress.steps / 1e6:.1f}M steps, return {training_return:.4f} in training"
-    return text + "".join(f", {value:.4f} in evaluation" for value in progress.evaluations[-1:])
+def _summary(progress: Progress, unit: str, training_return: float) -> str:
+    text = f"{tqdm.format_sizeof(progress.steps)} {unit}, return {training_return:.3g} in training"
+    return text + "".join(f", {value:.3g} in evaluation" for value in progress.evaluations[-1:])
 
 
 @contextmanager

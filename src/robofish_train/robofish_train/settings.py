@@ -19,18 +19,28 @@ MOST_ROLLOUT_STEPS = 2**24
 MOST_FISH_PAIRS = 2**25
 
 
-class RunSettings(Settings):
-    """The budget and the hardware of any learner. Only these may change when a run resumes."""
+class Budget(Settings):
+    """What every learner's run has. Only these and the budget may change when a run resumes."""
 
-    steps: int = setting(12_000_000, "the budget, in steps of one tank", ge=1, le=10**13)
+    unit: ClassVar[str] = "steps"
+    """What a run counts, and the name of the setting that holds its budget."""
+    curve: ClassVar[tuple[str, ...]] = ("training_return", "evaluation_return")
+    """The figures that curve.csv holds."""
+
     minutes: float | None = setting(None, "a budget of wall time instead", "min", gt=0, le=1e5)
     evaluations: int = setting(10, "how often the policy is scored in a run", ge=1, le=10_000)
+    precision: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "the arithmetic of the networks; auto takes bfloat16 where it is native"
+    )
+
+
+class RunSettings(Budget):
+    """PPO's budget and hardware, which may change when a run resumes too."""
+
+    steps: int = setting(12_000_000, "the budget, in steps of one tank", ge=1, le=10**13)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "where to train")
     processes: int | None = setting(
         None, "how many CPU processes train together; else one a core, up to 4", ge=1, le=256
-    )
-    precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "the arithmetic of the networks; auto takes bfloat16 where it is native"
     )
     arrays: Literal["auto", "torch"] = setting(
         "auto", "what simulates the tanks; auto takes NumPy on the CPU"

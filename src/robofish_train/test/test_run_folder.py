@@ -21,7 +21,7 @@ class Counter:
         return {"training_return": self.reward}
 
     def evaluate(self):
-        return len(self.shares)
+        return {"evaluation_return": len(self.shares)}
 
     def checkpoint(self):
         return {"shares": self.shares}
