@@ -12,8 +12,8 @@ from robofish_core.arrays import Array
 from robofish_core.geometry import wrap_angle
 from robofish_sim.habits import TRAITS, Habits
 from robofish_sim.noise import Noise, assign, generator
-from robofish_sim.placement import place_fish
 from robofish_sim.settings import TICK, FishModel, SchoolSettings
+from robofish_sim.ticking import TickingSchool
 
 PARAMETERS = {
     "initial_zone_factor": (0.7, 0.2),
@@ -45,46 +45,23 @@ def inverse_gaussian(mean: float, shape: float, normal: Array, uniform: Array, x
     return mean * xp.where(uniform * (ratio + 1) <= ratio, 1 / ratio, ratio)
 
 
-class CouzinSchool:
-    """A `School`. Its fish move once a tick, and are interpolated in between."""
+class CouzinSchool(TickingSchool):
+    """A `School`."""
 
     def __init__(
         self, settings: SchoolSettings, batch: int, seed: int, xp: Any, device: Any
     ) -> None:
-        self._settings, self._model, self._xp = settings, settings.fish_model, xp
-        self._shape = shape = (settings.fish, batch)
+        super().__init__(settings, batch, TICK, xp, device)
+        self._model, shape = settings.fish_model, self._shape
         self._half_view = math.radians(self._model.field_of_view) / 2
         self._noise = Noise(2, 3, shape, xp, device, self._bursts_and_turn)
         self._habits = (
             Habits(self._model, shape, xp, device) if self._model.lifelike_share else None
         )
-
-        def zeros(*rows: int) -> Array:
-            return xp.zeros((*rows, *shape), dtype=xp.float32, device=device)
-
-        self._before, self._after, self._zones = zeros(3), zeros(3), zeros(3)
-        self._parameters, self._zone_factor = zeros(len(PARAMETERS)), zeros()
-        self._present = xp.zeros(shape, dtype=xp.bool, device=device)
-        self.present = self._present.T
+        self._parameters, self._zone_factor = self._zeros(len(PARAMETERS)), self._zeros()
         self._others = ~xp.eye(settings.fish, dtype=xp.bool, device=device)[..., None]
-        half = xp.asarray(settings.tank.size, dtype=xp.float32, device=device)[:, None, None] / 2
-        self._bounds = self._model.wall_margin - half, half - self._model.wall_margin
-        self._open_water = self._model.wall_zone - half, half - self._model.wall_zone
-        self._time_left = 0.0
+        self._open_water = self._inside(self._model.wall_zone)
         self.reset(seed)
-
-    @property
-    def poses(self) -> Array:
-        pose = self._after
-        if self._time_left:
-            change = pose - self._before
-            change[2] = wrap_angle(change[2])
-            pose = pose - change * (self._time_left / TICK)
-        return pose.swapaxes(0, 2)
-
-    @property
-    def zones(self) -> Array:
-        return self._zones.swapaxes(0, 2)
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -104,24 +81,14 @@ class CouzinSchool:
         return xp.stack([*rows, 2 * self._zone_factor - 1]).swapaxes(0, 2)
 
     def reset(self, seed: int) -> None:
+        super().reset(seed)
         xp = self._xp
-        poses, present = place_fish(self._settings, self._shape[1], seed)
-        assign(self._after, poses, xp)
-        assign(self._present, present, xp)
         assign(self._parameters, draw_parameters(self._model, self._shape, seed), xp)
         self._noise.reset(generator(seed, "fish moves"))
         if self._habits:
             self._habits.reset(seed)
-        self._time_left = 0.0
         assign(self._zones, np.reshape(self._model.fixed_zones, (3, 1, 1)), xp)
         self._adapt(self._parameters[0])
-
-    def advance(self, robot: Array | None, period: float) -> None:
-        left = self._time_left - period
-        while left < -1e-6:
-            self._tick(robot)
-            left += TICK
-        self._time_left = left if left > 1e-6 else 0.0
 
     def _adapt(self, factor: Array) -> None:
         self._zone_factor[...] = factor

@@ -39,7 +39,10 @@ class FishModel(Settings):
     learned_share: float = setting(
         1.0, "the share of fish from a file of `robofish fit`; the rest are as below", ge=0, le=1
     )
-    spread: float = setting(1.0, "the factor on every spread below; 0 for like fish", ge=0, le=10)
+    nominal_zones: tuple[float, float, float] = setting(
+        (0.03, 0.1, 0.25), "the zones that rewards and scores assume of a fish that has none", "m"
+    )
+    spread: float = setting(1.0, "the factor on every spread; 0 for like fish", ge=0, le=10)
     zone_radius: float = setting(0.25, "how far the robot matters to a fish", "m", gt=0, le=15)
     zone_radius_spread: float = setting(0.1, "adds n times this", "m", ge=0, le=5)
     zone_radius_least: float = setting(0.1, "the smallest radius drawn", "m", gt=0, le=15)
@@ -113,6 +116,14 @@ class FishModel(Settings):
     def fish_file(self) -> FishFile | None:
         return open_fish_file(self.file, self.sha256) if self.file else None
 
+    @property
+    def label(self) -> str:
+        """A file's name and checksum, or else a preset's name."""
+        if self.file:
+            return f"{self.file.stem}@{self.sha256[:12]}"
+        alike = (name for name, values in self.presets.items() if "file" not in values)
+        return next((name for name in alike if self.model_validate(name) == self), "custom fish")
+
     @field_validator("sha256")
     @classmethod
     def _of_the_file(cls, given: str, info: ValidationInfo) -> str:
@@ -122,8 +133,10 @@ class FishModel(Settings):
 
     @model_validator(mode="after")
     def _zones_are_nested(self) -> Self:
-        if not 0 <= self.fixed_zones[0] <= self.fixed_zones[1] <= self.fixed_zones[2]:
-            raise ValueError("fixed_zones needs three distances in rising order")
+        for name in ("fixed_zones", "nominal_zones"):
+            repulsion, orientation, attraction = getattr(self, name)
+            if not 0 <= repulsion <= orientation <= attraction:
+                raise ValueError(f"{name} needs three distances in rising order")
         return self
 
 
@@ -195,3 +208,9 @@ class TaskSettings(WorldSettings):
     reward: RewardSettings = setting(RewardSettings(), "the reward")
     guard: bool = setting(False, "pass actions through the wall guard")
     goal_radius: float = setting(0.2, "the goal switches when the fish are this near", "m", gt=0)
+
+
+class TrackScale(Settings):
+    picture_width: float | None = setting(
+        None, "for tracks in pixels, whose picture the tank must fill: its width", "m", gt=0, le=10
+    )

@@ -1,0 +1,1 @@
+"""Fish that `robofish fit` learned from tracks. Running one needs no torch."""

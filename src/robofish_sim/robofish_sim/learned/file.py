@@ -1,0 +1,74 @@
+"""The file of a learned fish: NumPy's archive of plain arrays, which holds no code."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robofish_core.errors import UserError
+from robofish_sim.fish_files import MAX_BYTES
+from robofish_sim.learned.network import LAYERS, TRAITS
+from robofish_sim.learned.senses import INPUTS
+from robofish_sim.settings import TICK
+
+FORMAT = 1
+LONGEST_TICK = 2.0
+_SHAPES: dict[str, tuple[int, ...]] = {
+    "tick": (),
+    "fastest": (),
+    "centre": (INPUTS,),
+    "scale": (INPUTS,),
+    # A layer's last column is its bias.
+    **{f"{n}_{part}": (o, i + 1) for n, (o, i) in LAYERS.items() for part in ("mean", "deviation")},
+}
+_OF_EACH_RECORDING = {"temperaments": (TRAITS,), "fish": (), "robots": (), "steps": ()}
+
+
+@dataclass(frozen=True)
+class LearnedFish:
+    arrays: Mapping[str, np.ndarray]
+    facts: Mapping[str, Any]
+    """How it was fitted."""
+
+    def to_bytes(self) -> bytes:
+        content: dict[str, Any] = {k: np.asarray(v, np.float32) for k, v in self.arrays.items()}
+        np.savez(data := io.BytesIO(), format=FORMAT, facts=json.dumps(self.facts), **content)
+        return data.getvalue()
+
+    def chances(self, fish: int, robot: bool) -> np.ndarray:
+        """How likely each recording's temperament is, among those made most like this tank."""
+        arrays = self.arrays
+        unlike = 1e6 * ((arrays["robots"] > 0) != robot) + np.abs(arrays["fish"] - fish)
+        steps = arrays["steps"].astype(float) * (unlike == unlike.min())
+        return steps / steps.sum()
+
+
+def read(data: bytes) -> LearnedFish:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            small = sum(member.file_size for member in archive.infolist()) <= MAX_BYTES
+        arrays = dict(np.load(io.BytesIO(data), allow_pickle=False)) if small else {}
+        version, facts = arrays.pop("format").item(), str(arrays.pop("facts", ""))
+        facts_read = dict(json.loads(facts)) if version == FORMAT else {}
+    except Exception:  # A damaged archive fails in many ways.
+        raise UserError("damaged, or not a fish that `robofish fit` wrote") from None
+    if version != FORMAT:
+        raise UserError(f"format: this version of RoboFish reads format {FORMAT}")
+    recordings = max(1, np.size(arrays.get("steps", ())))
+    for name, shape in (
+        _SHAPES | {k: (recordings, *v) for k, v in _OF_EACH_RECORDING.items()}
+    ).items():
+        array = arrays.get(name, np.empty(0))
+        if np.shape(array) != shape or array.dtype != np.float32:
+            raise UserError(f"{name}: missing, or not float32 of the shape {list(shape)}")
+        if not (np.abs(array) < (1e12 if name == "steps" else 1e4)).all():
+            raise UserError(f"{name}: holds a value that is not finite, or is far too large")
+    if not TICK <= round(float(arrays["tick"]), 6) <= LONGEST_TICK:
+        raise UserError(f"tick: must be from {TICK} to {LONGEST_TICK} s")
+    if arrays["steps"].min() <= 0 or arrays["fastest"] < 0:
+        raise UserError("steps and fastest: must be positive")
+    return LearnedFish(arrays, facts_read)
