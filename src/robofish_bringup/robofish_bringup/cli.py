@@ -16,6 +16,9 @@ COMMANDS = {
     "train": "train a policy",
     "tune": "search for training settings",
     "evaluate": "score leaders in simulation",
+    "swarm": "train or score a swarm that learns to school",
+    "fit": "learn a simulated fish from tracks",
+    "realism": "measure how far a simulated fish is from tracks",
     "reproduce": "train and measure the studies of a paper",
     "calibrate": "calibrate the cameras or the robot",
     "track": "track fish in a video or a folder of frames",
@@ -29,6 +32,8 @@ TRAIN_EXTRA = {"torch", "onnx", "onnxscript", "optuna", "tensorboard"}
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Our arrays are small and our work is shared among processes. NumPy reads this on import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = argparse.ArgumentParser(
         prog="robofish", description="A robot fish that leads guppies."
     )

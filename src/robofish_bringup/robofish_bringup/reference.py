@@ -9,7 +9,9 @@ from robofish_bringup.thesis.design import ThesisSettings
 from robofish_core.options import describe
 from robofish_core.settings import Settings, extra, group_of, walk
 from robofish_lab.evaluation.settings import EvaluationSettings
+from robofish_lab.realism.settings import RealismSettings
 from robofish_tracker.fish_settings import TrackSettings
+from robofish_train.fitting.settings import FitSettings
 from robofish_train.settings import TrainSettings, TuneSettings
 
 KINDS: dict[str, type[Settings]] = {
@@ -20,6 +22,8 @@ KINDS: dict[str, type[Settings]] = {
     "train": TrainSettings,
     "tune": TuneSettings,
     "evaluate": EvaluationSettings,
+    "fit": FitSettings,
+    "realism": RealismSettings,
     "reproduce thesis": ThesisSettings,
 }
 INTRODUCTION = """\

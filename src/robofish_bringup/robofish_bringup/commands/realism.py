@@ -1,0 +1,74 @@
+"""Run a fish model in closed loop, and measure how far it is from recorded fish."""
+
+import argparse
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robofish_bringup.commands.export import add_run_option
+from robofish_core.errors import UserError
+from robofish_core.files import refuse_existing
+from robofish_core.options import add_settings, read_settings
+from robofish_lab.realism.settings import RealismSettings
+from robofish_sim.settings import TrackScale
+
+if TYPE_CHECKING:
+    from robofish_lab.report.trials import Trial
+
+
+def add_tracks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "tracks",
+        nargs="+",
+        type=Path,
+        metavar="TRACKS",
+        help="a recording, a track file, or a folder of them",
+    )
+    add_run_option(parser)
+    parser.add_argument("--json", action="store_true", help="end with the figures as a JSON line")
+
+
+def named_trials(options: argparse.Namespace, scale: TrackScale) -> "list[Trial]":
+    # The matrices are small, and NumPy reads this when it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from tqdm import tqdm
+
+    from robofish_lab.realism.recordings import read_trials
+
+    return read_trials(
+        options.tracks, options.run, scale.picture_width, lambda text: tqdm.write(text, sys.stderr)
+    )
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_tracks(parser)
+    parser.add_argument(
+        "--out", type=Path, help="the page of plots (default: realism.html, or the next free name)"
+    )
+    add_settings(parser, RealismSettings)
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = read_settings(options, RealismSettings)
+    names = (Path(f"realism_{n}.html" if n > 1 else "realism.html") for n in itertools.count(1))
+    page = options.out or next(name for name in names if not name.exists())
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{page}: the page's name must end in .html")
+    refuse_existing(page)
+    trials = named_trials(options, settings)
+
+    from robofish_lab.realism import report
+    from robofish_lab.realism.comparison import compare
+    from robofish_lab.realism.recordings import own_period, resample
+
+    recordings = [resample(trial, own_period(trial.tracks)) for trial in trials]
+    comparison = compare(recordings, settings.fish_model, settings.episodes, settings.seed)
+    figures = comparison.figures() | {"fish_model": settings.fish_model.label, "page": str(page)}
+    print(report.as_table(figures))
+    report.write(page, comparison, figures, [trial.source for trial in trials])
+    print(f"Wrote {page}", file=sys.stderr)
+    if options.json:
+        print(json.dumps(figures, allow_nan=False))

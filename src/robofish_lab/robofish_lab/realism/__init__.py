@@ -1,0 +1,1 @@
+"""How real a simulated fish is: recordings, their simulated twins, and the distance between."""

@@ -1,0 +1,1 @@
+"""`robofish fit`: learning a fish from recordings."""
