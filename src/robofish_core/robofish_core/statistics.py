@@ -32,7 +32,7 @@ class Estimate:
 def mean_interval(values: ArrayLike) -> Estimate:
     """The mean of independent values. For paired samples, pass their differences."""
     mean, variance, count = _moments(values)
-    return Estimate(mean, _margin(variance, count - 1), count)
+    return Estimate(mean, t_margin(math.sqrt(variance), count - 1), count)
 
 
 def difference_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
@@ -42,7 +42,7 @@ def difference_interval(first: ArrayLike, second: ArrayLike) -> Estimate:
     if variance > 0:
         a_share, b_share = a_variance / variance, b_variance / variance
         freedom = 1 / (a_share**2 / (a_count - 1) + b_share**2 / (b_count - 1))
-    return Estimate(a - b, _margin(variance, freedom), a_count + b_count)
+    return Estimate(a - b, t_margin(math.sqrt(variance), freedom), a_count + b_count)
 
 
 def _moments(values: ArrayLike) -> tuple[float, float, int]:
@@ -54,5 +54,6 @@ def _moments(values: ArrayLike) -> tuple[float, float, int]:
     return mean, float(known.var(ddof=1)) / count if count > 1 else math.nan, count
 
 
-def _margin(variance: float, freedom: float) -> float:
-    return float(stdtrit(max(freedom, 1), (1 + CONFIDENCE) / 2)) * math.sqrt(variance)
+def t_margin(error: Array, freedom: float) -> Array:
+    """Half the interval's width, for a standard error or an array of them."""
+    return float(stdtrit(max(freedom, 1), (1 + CONFIDENCE) / 2)) * error

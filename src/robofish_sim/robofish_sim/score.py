@@ -68,19 +68,12 @@ def play(
     settings = settings.part(TaskSettings, rays=rays, period=period, reward=RewardSettings())
     task = Task(settings, batch, seed)
     task.world.robot_present = leader.name != NO_ROBOT
-    robot, school, goal = task.world.robot, task.world.school, task.goal
-    observation = task.reset()
+    observation, goal = task.reset(), task.goal
     memory, counted = np.zeros((batch, leader.state_size), np.float32), np.zeros(batch, np.int32)
     for _ in range(count_steps(leader, seconds)):
         action, memory = leader.act(observation, memory)
-        robot_before, fish_before, zones, side = map(
-            np.copy, (robot.pose, school.poses, school.zones, goal.side)
-        )
         observation, reward, info = task.step(action)
-        transition = Transition(
-            robot_before, robot.pose, fish_before, school.poses, school.present, zones, side
-        )
-        yield Step(task, transition, reward, info, goal.switches - counted, memory)
+        yield Step(task, task.transition, reward, info, goal.switches - counted, memory)
         counted = goal.switches.copy()
 
 

@@ -34,6 +34,9 @@ class Task:
     compiled as one graph, which stays valid across resets.
     """
 
+    transition: Transition
+    """The last step's poses. They hold until the next one."""
+
     def __init__(
         self,
         settings: TaskSettings,
@@ -78,16 +81,11 @@ class Task:
         # The world is updated in place, so what the step began with is copied.
         robot_before, fish_before, zones = robot.pose * 1, school.poses * 1, school.zones * 1
         self.world.step(turn, forward, settings.period)
-        step = Transition(
-            robot_before,
-            robot.pose,
-            fish_before,
-            school.poses,
-            school.present,
-            zones,
-            self.goal.side,
+        side = self.goal.side * 1
+        self.transition = Transition(
+            robot_before, robot.pose, fish_before, school.poses, school.present, zones, side
         )
-        terms = measure(step, settings.tank)
+        terms = measure(self.transition, settings.tank)
         observation, switched = self._observe()
         info = StepInfo(
             follow=terms.follow,

@@ -9,9 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from scipy.special import stdtrit
 
-from robofish_core.statistics import CONFIDENCE, Estimate
+from robofish_core.statistics import Estimate, t_margin
 from robofish_lab.evaluation.episodes import EXAMPLES, Examples
 from robofish_lab.evaluation.manner import MANNERS
 from robofish_lab.evaluation.study import Entrant, Sweep
@@ -73,7 +72,7 @@ def over_time(figure: Figure, entrants: Sequence[Entrant], titles: Mapping[str, 
             mean, deviation = scores.step_means[name] * scale, scores.step_deviations[name] * scale
             time = np.arange(len(mean)) * entrant.leader.spec.period
             freedom = max(len(scores.episodes[name]) - 1, 1)
-            margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * deviation / freedom**0.5
+            margin = t_margin(deviation / freedom**0.5, freedom)
             band = {"color": style["color"], "alpha": 0.25, "linewidth": 0}
             of_mean.fill_between(time, mean - margin, mean + margin, **band)
             of_mean.plot(time, mean, **style)
@@ -133,9 +132,10 @@ def distance_by_zone(figure: Figure, examples: Examples) -> None:
         ends = [*changes[1:] + 1, len(time)]
         pieces = [points[start:end] for start, end in zip(changes, ends, strict=True)]
         axes.add_collection(LineCollection(pieces, colors=colours[zone[changes, episode]].tolist()))
-        names = ("zone_radius", "grow_factor", "shrink_factor")
-        drawn = ", ".join(f"{examples.parameters[name][episode]:.2f}" for name in names)
-        axes.set_title(f"[{drawn}]", fontweight="normal")
+        if "zone_radius" in examples.parameters:
+            names = ("zone_radius", "grow_factor", "shrink_factor")
+            drawn = ", ".join(f"{examples.parameters[name][episode]:.2f}" for name in names)
+            axes.set_title(f"[{drawn}]", fontweight="normal")
         axes.autoscale_view()
     grid[0, 0].set_ylim(bottom=0)
     figure.supxlabel("Time, s", fontsize="medium")

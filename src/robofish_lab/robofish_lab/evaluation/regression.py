@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
-from robofish_core.statistics import CONFIDENCE, Estimate, mean_interval
+from robofish_core.statistics import Estimate, mean_interval, t_margin
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def regress(parameters: Mapping[str, np.ndarray], returns: np.ndarray) -> Regres
     residuals = returns - design @ weights
     # White's errors, because the return scatters more for some fish than for others.
     errors = np.sqrt(solver**2 @ residuals**2 * count / freedom)
-    margins = stdtrit(freedom, (1 + CONFIDENCE) / 2) * errors
+    margins = t_margin(errors, freedom)
     fitted = [Estimate(float(w), float(m), count) for w, m in zip(weights, margins, strict=True)]
     r_squared = float(1 - residuals.var() / returns.var())
     return Regression(fitted[0], dict(zip(features, fitted[1:], strict=True)), r_squared)
