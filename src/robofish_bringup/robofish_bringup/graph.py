@@ -14,6 +14,7 @@ from robofish_driver.settings import MotionSettings
 from robofish_lab.console.settings import ConsoleSettings
 from robofish_lab.monitor_settings import MonitorSettings
 from robofish_lab.settings import RecorderSettings, TrialSettings
+from robofish_sim.settings import SchoolSettings
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ def with_common_nodes(run: RunSettings, own: list[NodeSpec], **facts: Any) -> li
         NodeSpec("monitor", "robofish_lab.ros.monitor", run.part(MonitorSettings)),
     ]
     if run.record:
-        nodes.append(NodeSpec("recorder", "robofish_lab.ros.recorder", run.part(RecorderSettings)))
+        fish = run.fish_model.file if isinstance(run, SchoolSettings) else None
+        recorder = run.part(RecorderSettings, fish_file=fish)
+        nodes.append(NodeSpec("recorder", "robofish_lab.ros.recorder", recorder))
     if run.console:
         nodes.append(NodeSpec("console", "robofish_lab.ros.console", run.part(ConsoleSettings)))
     names = tuple(node.name for node in nodes)

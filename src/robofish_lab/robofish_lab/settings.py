@@ -81,3 +81,4 @@ class Storage(Settings):
 
 class RecorderSettings(Recorded, NodeSettings):
     storage: Storage = setting(Storage(), "the disk that holds the recordings")
+    fish_file: Path | None = setting(None, "the fish to keep with each trial", internal=True)

@@ -122,7 +122,7 @@ class FishModel(Settings):
         if self.file:
             return f"{self.file.stem}@{self.sha256[:12]}"
         alike = (name for name, values in self.presets.items() if "file" not in values)
-        return next((name for name in alike if self.model_validate(name) == self), "custom fish")
+        return next((name for name in alike if self.model_validate(name) == self), "custom")
 
     @field_validator("sha256")
     @classmethod

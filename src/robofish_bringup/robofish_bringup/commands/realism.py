@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,8 +31,6 @@ def add_tracks(parser: argparse.ArgumentParser) -> None:
 
 
 def named_trials(options: argparse.Namespace, scale: TrackScale) -> "list[Trial]":
-    # The matrices are small, and NumPy reads this when it is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from tqdm import tqdm
 
     from robofish_lab.realism.recordings import read_trials

@@ -39,8 +39,9 @@ def conditions(settings: EvaluationSettings) -> str:
     fewest = settings.placement.fewest_fish
     fish = f"{settings.fish}" if fewest is None else f"{fewest} to {settings.fish}"
     return (
-        f"{settings.episodes:,} episodes of {settings.seconds:g} s with {fish} fish, a delay of "
-        f"{delay} s and the wall guard {'on' if settings.guard else 'off'}. "
+        f"{settings.episodes:,} episodes of {settings.seconds:g} s with {fish} fish "
+        f"({settings.fish_model.label}), a delay of {delay} s "
+        f"and the wall guard {'on' if settings.guard else 'off'}. "
         "Means ± their 95% confidence intervals."
     )
 
@@ -50,11 +51,15 @@ def as_table(entrants: Sequence[Entrant], settings: EvaluationSettings) -> str:
     for entrant in entrants:
         found = estimates(entrant.scores)
         rows.append([entrant.label, *(cell(found[key], column) for key, column in COLUMNS.items())])
+    return f"{aligned(rows)}\n{conditions(settings)}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
     ]
-    return "\n".join([*lines, conditions(settings)])
+    return "\n".join(lines)
 
 
 def against(entrant: Entrant, other: Entrant) -> dict[str, Estimate]:
@@ -83,4 +88,5 @@ def as_json(entrants: Sequence[Entrant], settings: EvaluationSettings) -> dict[s
     for row, entrant in zip(leaders[1:], entrants[1:], strict=True):
         row["minus_first"] = flatten(against(entrant, entrants[0]))
     run = {key: getattr(settings, key) for key in ("episodes", "seconds", "seed", "fish", "guard")}
+    run["fish_model"] = settings.fish_model.label
     return {"format": FORMAT, **first, **run, "leaders": leaders}

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from robofish_lab.evaluation.summary import aligned
 from robofish_lab.pages.figures import GREY, PALETTE, ROBOT, WIDTH, picture
 from robofish_lab.pages.page import number, write_page
 from robofish_lab.realism.comparison import SPLITS, Comparison
@@ -28,9 +29,7 @@ def as_table(figures: Mapping[str, Any]) -> str:
     for name, (title, unit) in EXTREMES.items():
         both = (number(value, 1) for value in figures["extremes"][name].values())
         rows.append((f"{title}, {unit}" if unit else title, "", "", next(both), next(both)))
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
-    return "\n".join(line.rstrip() for line in lines)
+    return aligned(rows)
 
 
 def write(

@@ -18,6 +18,7 @@ from robofish_lab.recording.bag import BagWriter, sync_folder
 from robofish_lab.recording.facts import Facts, write_facts
 from robofish_lab.trials.names import file_name
 from robofish_lab.trials.phases import FAULTED
+from robofish_sim.fish_files import FishFile
 
 FLUSH_PERIOD = 0.4
 STALL_SECONDS = 30.0
@@ -60,11 +61,13 @@ class Tape:
     writing, so that the trial can still be closed properly.
     """
 
-    def __init__(self, folder: Path, facts: Facts, needed: float) -> None:
+    def __init__(
+        self, folder: Path, facts: Facts, needed: float, fish: FishFile | None = None
+    ) -> None:
         self.folder = folder
         self.opened = self.has_video = False
         self.messages = self.size = 0
-        self._facts, self._needed = facts, needed
+        self._facts, self._needed, self._fish = facts, needed, fish
         self._error = ""
         self._closing: Facts | None = None
         self._entries: deque[Entry] = deque()
@@ -132,6 +135,8 @@ class Tape:
             bag.note(self._facts)
             bag.sync()
             write_facts(self.folder, self._facts)
+            if self._fish:
+                self._fish.copy_into(self.folder)
             sync_folder(self.folder)
             sync_folder(self.folder.parent)
             self.opened = True

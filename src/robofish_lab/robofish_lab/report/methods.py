@@ -60,6 +60,7 @@ def _facts(scored: Scored) -> Iterator[tuple[str, Any]]:
     yield "Tank" if scored.unit == "cm" else "Image", f"{width:g} × {height:g} {scored.unit}"
     yield "Frame rate", row["frame_rate_hz"] > 0 and f"{number(row['frame_rate_hz'], 0)} Hz"
     yield "Fish", _origin(trial.group("settings"))
+    yield "Fish file's SHA-256", trial.fact("settings", "fish_model", "sha256")
     yield "Recorded with", trial.fact("version") and f"RoboFish {trial.fact('version')}"
     yield "Libraries", _listed(trial.group("software"))
     for name in dict.fromkeys(name for name, _, _ in trial.spells("leader", "policy")):

@@ -21,6 +21,7 @@ from robofish_lab.ros.inbox import Inbox
 from robofish_lab.ros.waiting import Waiter
 from robofish_lab.settings import RecorderSettings
 from robofish_lab.trials.phases import FAULTED
+from robofish_sim.fish_files import open_fish_file
 
 RECORDED = (
     *(topics.FISH, topics.ROBOT, topics.REPLICA, topics.TRUTH, topics.CLOCK),
@@ -47,6 +48,7 @@ class RecorderNode(Node[RecorderSettings]):
         self._needed = self.settings.storage.free_space * MB
         if self.settings.record:
             check_space(self.settings.record, self._needed)
+        self._fish = open_fish_file(path) if (path := self.settings.fish_file) else None
         self._inbox = Inbox(self, RECORDED)
         self._sources = {
             topic: Source(self.resolve_topic_name(topic.name), topic.type_name, topic.latched)
@@ -90,7 +92,6 @@ class RecorderNode(Node[RecorderSettings]):
             self._finish(tape, self._ending_heard())
             tape.join(DISK_TIMEOUT)
             self._check(tape)
-        self._inbox.close()
 
     async def _on_record(self, request: Any, response: Any) -> None:
         try:
@@ -112,7 +113,7 @@ class RecorderNode(Node[RecorderSettings]):
         self._lost.clear()
         self._events_heard.clear()
         self._error = ""
-        self._tape = tape = Tape(folder, facts, self._needed)
+        self._tape = tape = Tape(folder, facts, self._needed, self._fish)
         now = time.time_ns()
         for topic, entry in self._latched.items():
             self._keep(topic, entry)
