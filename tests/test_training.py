@@ -139,7 +139,7 @@ def test_a_search_prunes_a_trial_that_lags_behind(tmp_path, capsys):
         (["--ppo.tanks", "4"], "ppo.tanks: too few"),
         (["--mix", "shoal", "nonsense"], "'nonsense' is neither a file nor one of"),
         (["--mix", *["shoal"] * 5], "the shares add up to more than 1"),
-        (["--start-from", "missing.onnx", "--processes", "1"], "missing.onnx: no such file"),
+        (["--from", "missing.onnx", "--processes", "1"], "missing.onnx: no such file"),
         (["--minutes", "0"], "minutes"),
         (["--ppo.tanks", "1000000"], "over 16,777,216 steps"),
     ],

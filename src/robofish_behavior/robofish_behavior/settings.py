@@ -6,7 +6,7 @@ from robofish_core.common import InTank, NodeSettings, Seeded, WithRobot
 from robofish_core.settings import setting
 
 
-def _anchored(leader: str, folder: Path) -> str:
+def anchored_leader(leader: str, folder: Path) -> str:
     from robofish_behavior.leaders import anchored  # NumPy would slow down --help.
 
     return anchored(leader, folder)
@@ -14,7 +14,9 @@ def _anchored(leader: str, folder: Path) -> str:
 
 class PolicySettings(NodeSettings, InTank):
     policy: str = setting(
-        "leader", "a policy file, or the name of a shipped or scripted leader", anchor=_anchored
+        "leader",
+        "a policy file, or the name of a shipped or scripted leader",
+        anchor=anchored_leader,
     )
 
 

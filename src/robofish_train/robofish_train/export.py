@@ -1,10 +1,9 @@
-"""From an actor to a policy file that is checked against it, and back to the weights."""
+"""From a network to ONNX, from an actor to a checked policy file, and back to the weights."""
 
 import copy
 import logging
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from robofish_behavior.policy_file import PolicyFile, describe, load_policy, seal
+from robofish_behavior.policy_file import PolicyFile, describe, seal
 from robofish_core.errors import UserError
 from robofish_train.networks import Actor
 
@@ -20,21 +19,17 @@ TOLERANCE = 0.01
 """The largest difference from torch's action, as a share of the action's half range."""
 
 
-def export_policy(actor: Actor, episode: Iterable[Tensor], training: dict[str, Any]) -> bytes:
-    """The policy file. It must act as torch does through `episode`, a sequence of ray batches."""
-    actor = copy.deepcopy(actor).cpu().eval()
-    rays = actor.spec.rays
-    # The exporter fixes the size of a batch of 1.
-    example = torch.rand(3, rays.rows, rays.bins), torch.zeros(3, actor.state_size)
+def to_onnx(module: torch.nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+    """A model for batches of any size. The exporter fixes that of example inputs of size 1."""
     batch = {0: torch.export.Dim("batch")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            actor,
-            example,
-            input_names=["observation", "state"],
-            output_names=["action", "next_state"],
-            dynamic_shapes=(batch, batch),
+            module.eval(),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=(batch,) * len(inputs),
             opset_version=18,
             optimize=False,  # It would fold and rename weights. onnxruntime optimizes on loading.
             verbose=False,
@@ -47,9 +42,21 @@ def export_policy(actor: Actor, episode: Iterable[Tensor], training: dict[str, A
     for part in parts:
         del part.metadata_props[:]
     del graph.value_info[:]
+    return model.SerializeToString()
+
+
+def export_policy(actor: Actor, episode: Iterable[Tensor], training: dict[str, Any]) -> bytes:
+    """The policy file. It must act as torch does through `episode`, a sequence of ray batches."""
+    actor = copy.deepcopy(actor).cpu()
+    rays = actor.spec.rays
+    example = {
+        "observation": torch.rand(3, rays.rows, rays.bins),
+        "state": torch.zeros(3, actor.state_size),
+    }
+    model = to_onnx(actor, example, ["action", "next_state"])
     deviation = actor.log_deviation.exp().tolist()
     metadata = describe(actor.spec, deviation=deviation, training=training)
-    data = seal(model.SerializeToString(), metadata)
+    data = seal(model, metadata)
     check_export(PolicyFile(data, "export"), actor, episode)
     return data
 
@@ -72,9 +79,8 @@ def check_export(policy: PolicyFile, actor: Actor, episode: Iterable[Tensor]) ->
         raise UserError(f"the exported policy's actions differ from torch's by {difference:.1%}")
 
 
-def read_weights(path: Path, actor: Actor) -> dict[str, Tensor]:
+def read_weights(policy: PolicyFile, actor: Actor) -> dict[str, Tensor]:
     """The weights for an actor from a policy file that was trained with the same network."""
-    policy = load_policy(path)
     stored = {
         tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
         for tensor in onnx.load_from_string(policy.data).graph.initializer
@@ -83,5 +89,5 @@ def read_weights(path: Path, actor: Actor) -> dict[str, Tensor]:
         stored["log_deviation"] = torch.tensor(policy.metadata["deviation"]).log()
     for name, weight in actor.state_dict().items():
         if name not in stored or stored[name].shape != weight.shape:
-            raise UserError(f"{path}: {name}: the file was not trained with this network")
+            raise UserError(f"{policy.name}: {name}: it was not trained with this network")
     return {name: stored[name] for name in actor.state_dict()}

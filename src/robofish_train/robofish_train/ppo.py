@@ -19,6 +19,8 @@ from robofish_train.tanks import Tanks, fused
 from robofish_train.truth import PREDICTED
 
 REWARD_WEIGHT = 0.2
+WARM_UP_ROLLOUTS, WARM_UP_SHARE = 16, 0.25
+"""A trained actor waits for its new critic for so many rollouts, or this share of the budget."""
 FIGURES = (
     "training_return",
     "value_loss",
@@ -69,6 +71,7 @@ class PPO(nn.Module):
     """The learner. It holds the actor, the critic and their optimizers."""
 
     mean_square_reward: Tensor
+    rollouts: Tensor
 
     def __init__(self, settings: TrainSettings, tanks: Tanks, ranks: Ranks) -> None:
         super().__init__()
@@ -82,6 +85,8 @@ class PPO(nn.Module):
         predicts = self.sees_truth and network.memory and settings.ppo.prediction
         self.predictor = nn.Linear(network.memory, PREDICTED) if predicts else None
         self.register_buffer("mean_square_reward", torch.zeros(()))
+        self.register_buffer("rollouts", torch.zeros(()))
+        self.fine_tunes, self.actor_waits = bool(settings.origin), False
         self.to(device)
 
         self.dtype = choose_dtype(settings.precision, device)
@@ -126,6 +131,12 @@ class PPO(nn.Module):
     def iterate(self, progress: float) -> dict[str, float]:
         """Collect a rollout and learn from it, with this share of the budget spent."""
         annealing = min(1, (1 - progress) / max(self.settings.annealing, 1e-9))
+        if self.fine_tunes:
+            self.rollouts += 1
+            warmth = self.rollouts.item() / WARM_UP_ROLLOUTS
+            self.actor_waits = warmth <= 1 and progress < WARM_UP_SHARE
+            if not self.actor_waits:
+                annealing *= min(1, warmth / 2)
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = self.settings.learning_rate * annealing
         rollout, reward = self.collect()
@@ -229,6 +240,8 @@ class PPO(nn.Module):
         )
         self.gradients.zero_()
         loss.backward()
+        if self.actor_waits:
+            self.actor.zero_grad(set_to_none=False)
         self.ranks.mean(self.gradients)
         self.gradients *= (settings.max_gradient / self.gradients.norm()).clamp(max=1)
         for optimizer in self.optimizers:

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from robofish_behavior.leader import LeaderSpec, RaySettings
+from robofish_behavior.settings import anchored_leader
 from robofish_core.common import RobotProfile, Seeded
+from robofish_core.errors import UserError
 from robofish_core.settings import Settings, setting
 from robofish_sim.settings import FishModel, TaskSettings
 
@@ -17,6 +19,9 @@ POLICY_FILE = "policy.onnx"
 FEWEST_GEOMETRY_BINS = 16
 MOST_ROLLOUT_STEPS = 2**24
 MOST_FISH_PAIRS = 2**25
+INHERITED = ("network", "rays", "period", "tank", "robot", "reward", "goal_radius", "penalties")
+"""What fine-tuning takes from the policy that it starts from, unless it is told otherwise."""
+FINE_TUNING_RATE = 0.001
 
 
 class Budget(Settings):
@@ -126,7 +131,14 @@ class Scenario(Settings):
         return task.part(TaskSettings, **{k: v for k, v in changes.items() if v is not None})
 
 
-class TrainSettings(TaskSettings, RunSettings, Seeded):
+# `from` is a keyword of Python, so no class body can declare it.
+_origin = setting(
+    None, "a policy to fine-tune: a file, a run's folder, or leader", anchor=anchored_leader
+)
+_Origin: Any = create_model("_Origin", __base__=Settings, **{"from": (str | None, _origin)})  # type: ignore[call-overload]
+
+
+class TrainSettings(_Origin, TaskSettings, RunSettings, Seeded):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "default": {},
         "gpu": {
@@ -162,7 +174,6 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
     mix: tuple[Scenario, ...] = setting(
         (), "scenarios for shares of the tanks: guarded, lifelike, shoal, or files", max_length=16
     )
-    start_from: Path | None = setting(None, "a policy file whose weights the actor starts with")
     evaluation_episodes: int = setting(256, "the episodes of each evaluation", ge=1, le=100_000)
 
     @model_validator(mode="after")
@@ -179,6 +190,36 @@ class TrainSettings(TaskSettings, RunSettings, Seeded):
         if self.most_processes < 1:
             raise ValueError("ppo.tanks: too few for every minibatch and scenario to have one")
         return self
+
+    @classmethod
+    def load(
+        cls,
+        path: Path | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        preset: Mapping[str, Any] | None = None,
+    ) -> Self:
+        settings = super().load(path, overrides, preset)
+        # Saved settings are complete, so a run resumes without the policy that it began with.
+        if not settings.origin or settings.model_fields_set >= {*INHERITED}:
+            return settings
+        recipe = settings.load_origin().metadata["training"]["settings"]
+        below = {name: recipe[name] for name in INHERITED if name in recipe} | dict(preset or {})
+        below["ppo"] = {**below.get("ppo", {}), "learning_rate": FINE_TUNING_RATE}
+        return super().load(path, overrides, below)
+
+    @property
+    def origin(self) -> str | None:
+        return getattr(self, "from")
+
+    def load_origin(self) -> Any:
+        """The policy file that `from` names."""
+        from robofish_behavior.leaders import load_leader  # NumPy would slow down --help.
+
+        leader = load_leader(str(self.origin), self.tank)
+        match getattr(leader, "metadata", None):
+            case {"training": {"settings": {"network": _}}}:
+                return leader
+        raise UserError(f"from: {self.origin} is no policy that `robofish train` made")
 
     @property
     def most_processes(self) -> int:

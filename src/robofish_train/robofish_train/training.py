@@ -41,11 +41,14 @@ def train(
         if ranks.size > most:
             raise UserError(f"ppo.tanks: too few to share among {ranks.size} processes")
         weights = None
-        if settings.start_from and not (out / CHECKPOINT_FILE).exists():
+        if settings.origin and not (out / CHECKPOINT_FILE).exists():
             actor = Actor(settings.network, settings.spec, *settings.action_limits)
-            weights = read_weights(settings.start_from, actor)
+            weights = read_weights(settings.load_origin(), actor)
         with open_run(out, settings, POLICY_FILE) as folder:
-            # Only the first process reads files, since other hosts may lack them.
+            for model in (settings.fish_model, *(task.fish_model for _, task in settings.tasks)):
+                if file := model.fish_file:
+                    file.copy_into(out)
+            # Only the first process reads the run's files, since other hosts may lack them.
             ranks.share((settings, folder.checkpoint, weights))
             learner = make_learner(settings, ranks, folder.checkpoint, weights)
             progress = run_session(
@@ -87,8 +90,10 @@ def _assist(ranks: Ranks) -> None:
 def _export(learner: PPO, settings: TrainSettings, summary: dict[str, Any], path: Path) -> None:
     episode = (rays.cpu() for rays, _ in learner.tanks.play(learner.actor, CHECKED_EPISODES))
     recipe = settings.model_dump(mode="json")
-    if settings.start_from:  # A policy file is passed on, and should not tell its maker's paths.
-        recipe["start_from"] = settings.start_from.name
+    # A policy file is passed on, and should not tell its maker's paths.
+    recipe["from"] = settings.origin and Path(settings.origin).name
+    for model in filter(None, (part["fish_model"] for part in (recipe, *recipe["mix"]))):
+        model["file"] = model["file"] and Path(model["file"]).name
     data = export_policy(learner.actor, episode, summary | {"settings": recipe})
     with replacing(path) as scratch:
         scratch.write_bytes(data)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from robofish_behavior.policy_file import PolicyFile
+from robofish_behavior.policy_file import PolicyFile, load_policy
 from robofish_core.errors import UserError
 from robofish_train.export import check_export, export_policy, read_weights
 from robofish_train.networks import Actor
@@ -66,8 +66,8 @@ def test_the_weights_come_back_from_the_file(exported, tmp_path):
     settings, actor, _, policy = exported
     path = tmp_path / "policy.onnx"
     path.write_bytes(policy.data)
-    torch.testing.assert_close(read_weights(path, actor), dict(actor.state_dict()))
+    torch.testing.assert_close(read_weights(load_policy(path), actor), dict(actor.state_dict()))
 
     wider = settings.network.model_copy(update={"width": 130})
     with pytest.raises(UserError, match="not trained with this network"):
-        read_weights(path, Actor(wider, settings.spec, *settings.action_limits))
+        read_weights(load_policy(path), Actor(wider, settings.spec, *settings.action_limits))

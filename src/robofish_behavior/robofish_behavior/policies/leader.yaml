@@ -267,5 +267,5 @@ mix:
     glide_seconds: 0.8
   robot: null
   guard: null
-start_from: null
+from: null
 evaluation_episodes: 256

@@ -22,6 +22,7 @@ def run(options: argparse.Namespace) -> None:
 
     from robofish_train.tuning import tune
 
-    summary = tune(settings, options.out, set(given(options)))
+    of_the_policy = {"network.width", "network.deviation"} if settings.origin else set()
+    summary = tune(settings, options.out, {*given(options), *of_the_policy})
     text = "{settings}: a return of {return:.4f}, the best of {trials} trials ({pruned} pruned)"
     print(json.dumps(summary) if options.json else text.format_map(summary))
