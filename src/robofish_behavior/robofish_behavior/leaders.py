@@ -1,6 +1,5 @@
 """Finding a leader by name: a policy file, a shipped policy or a script."""
 
-import os
 import re
 from pathlib import Path
 
@@ -9,10 +8,11 @@ from robofish_behavior.scripted.adaptive import Adaptive, Fixed
 from robofish_behavior.scripted.base import Script
 from robofish_behavior.scripted.blind import Home, Laps, Mill, Still
 from robofish_behavior.scripted.escort import Escort
+from robofish_behavior.scripted.predator import Predator
 from robofish_behavior.scripted.yoked import Yoked
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
-from robofish_core.files import user_path
+from robofish_core.files import exists, user_path
 
 NO_ROBOT = "none"
 """It stands still, and simulated fish ignore it. On the tank, take the replica out."""
@@ -23,11 +23,14 @@ SCRIPTS: dict[str, type[Script]] = {
     "fixed": Fixed,
     "laps": Laps,
     "yoked": Yoked,
+    "predator": Predator,
     "mill": Mill,
     "home": Home,
     "still": Still,
     NO_ROBOT: Still,
 }
+MAX_NAME = 1000
+"""Characters of a name with its arguments."""
 _SHIPPED = Path(__file__).parent / "policies"
 
 
@@ -41,11 +44,13 @@ def anchored(name_or_path: str, folder: Path) -> str:
     def absolute(path: str) -> str:
         return str((folder / user_path(path.strip())).absolute())
 
+    if len(name_or_path) > MAX_NAME:
+        return name_or_path  # Loading refuses it.
     if name_or_path.partition(":")[0].strip().lower() in leader_names():
         track = r"([:,]\s*track\s*=)(.+?)(?=,\s*[\w.-]+\s*=|$)"
         return re.sub(track, lambda found: found[1] + absolute(found[2]), name_or_path)
     path = Path(absolute(name_or_path))
-    return str(path) if path.suffix or os.access(path, os.F_OK) else name_or_path
+    return str(path) if path.suffix or exists(path) else name_or_path
 
 
 def load_fitting_leader(name_or_path: str, tank: Tank) -> Leader:
@@ -61,6 +66,8 @@ def load_leader(name_or_path: str, tank: Tank) -> Leader:
 
     A name wins over a file of that name, which `./NAME` reaches. Raises UserError.
     """
+    if len(name_or_path) > MAX_NAME:
+        raise UserError(f"{name_or_path!r:.40}…: a leader's name has {MAX_NAME} characters at most")
     name, _, arguments = name_or_path.partition(":")
     name = name.strip().lower()
     if name in SCRIPTS:
@@ -72,11 +79,11 @@ def load_leader(name_or_path: str, tank: Tank) -> Leader:
     if name in leader_names() and not arguments:
         return load_policy(_SHIPPED / f"{name}.onnx")
     path = user_path(name_or_path)
-    if not path.exists() and not path.suffix:
+    if not exists(path) and not path.suffix:
         raise UserError(
             f"{name_or_path!r} is neither a file nor one of {', '.join(leader_names())}"
         )
-    return load_policy(path / "policy.onnx" if path.is_dir() else path)
+    return load_policy(path / "policy.onnx" if exists(path) and path.is_dir() else path)
 
 
 def _script(name: str, arguments: str, tank: Tank) -> Leader:

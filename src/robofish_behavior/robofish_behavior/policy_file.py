@@ -52,6 +52,26 @@ def seal(model: bytes, metadata: dict[str, Any]) -> bytes:
     return model + _field(_METADATA_FIELD, entry)
 
 
+def open_sealed(data: bytes, version: int, threads: int = 1) -> tuple[Any, dict[str, Any]]:
+    """The onnxruntime session and the metadata of a sealed model of this format's version."""
+    checksum = _graph_checksum(data)
+    session = _open(data, threads)
+    metadata = _read_metadata(session, version)
+    if metadata.get("graph_sha256", checksum) != checksum:
+        raise UserError("graph_sha256: the weights do not match their checksum; it is corrupt")
+    return session, metadata
+
+
+def run_model(
+    session: Any, outputs: list[str], inputs: dict[str, Array], options: Any = None
+) -> list[Array]:
+    try:
+        return session.run(outputs, inputs, options)
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        batch = len(next(iter(inputs.values())))
+        raise UserError(f"fails on a batch of {batch}: {_brief(error)}") from None
+
+
 def load_policy(path: Path, threads: int = 1) -> "PolicyFile":
     """Read a policy file once. What happens to the file afterwards changes nothing."""
     data = read_limited(path, MAX_BYTES)
@@ -68,11 +88,7 @@ class PolicyFile:
         self.data = data
         self.sha256 = hashlib.sha256(data).hexdigest()
         self.name = f"{name}@{self.sha256[:12]}"
-        checksum = _graph_checksum(data)
-        self._session = _open(data, threads)
-        self.metadata = _read_metadata(self._session)
-        if self.metadata.get("graph_sha256", checksum) != checksum:
-            raise UserError("graph_sha256: the weights do not match their checksum; it is corrupt")
+        self._session, self.metadata = open_sealed(data, FORMAT, threads)
         self.spec = _read_spec(self.metadata)
         self.state_size = _check_signature(self._session, self.spec.rays)
         self._warm_up()
@@ -85,12 +101,8 @@ class PolicyFile:
         # An LSTM turns NaN into a plausible action, so the outputs alone would not show it.
         if not np.isfinite(rays).all():
             raise UserError("observation: holds a value that is not finite")
-        try:
-            action, next_state = self._session.run(
-                ["action", "next_state"], {"observation": rays, "state": state}, options
-            )
-        except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise UserError(f"fails on a batch of {len(rays)}: {_brief(error)}") from None
+        inputs = {"observation": rays, "state": state}
+        action, next_state = run_model(self._session, ["action", "next_state"], inputs, options)
         for name, value, shape in (
             ("action", action, (len(rays), 2)),
             ("next_state", next_state, state.shape),
@@ -139,7 +151,7 @@ def _open(data: bytes, threads: int) -> Any:
         raise UserError(f"not a usable ONNX model: {_brief(error)}") from None
 
 
-def _read_metadata(session: Any) -> dict[str, Any]:
+def _read_metadata(session: Any, wanted: int) -> dict[str, Any]:
     try:
         metadata = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
     except KeyError:
@@ -148,8 +160,8 @@ def _read_metadata(session: Any) -> dict[str, Any]:
         raise UserError(f"metadata {METADATA_KEY!r}: not JSON: {error}") from None
     if not isinstance(metadata, dict):
         raise UserError(f"metadata {METADATA_KEY!r}: not a JSON object")
-    if (version := metadata.get("format")) != FORMAT:
-        raise UserError(f"format: is {version!r}, and this version of RoboFish reads {FORMAT}")
+    if (version := metadata.get("format")) != wanted:
+        raise UserError(f"format: is {version!r}, and this version of RoboFish reads {wanted}")
     return metadata
 
 

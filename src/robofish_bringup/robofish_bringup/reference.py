@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from robofish_bringup.replay import ReplaySettings
 from robofish_bringup.sim import SimSettings
+from robofish_bringup.swarm.design import SwarmStudySettings
 from robofish_bringup.tank import TankSettings
 from robofish_bringup.thesis.design import ThesisSettings
 from robofish_core.options import describe
 from robofish_core.settings import Settings, extra, group_of, walk
 from robofish_lab.evaluation.settings import EvaluationSettings
 from robofish_lab.realism.settings import RealismSettings
+from robofish_sim.swarm.settings import SwarmEvaluationSettings
 from robofish_tracker.fish_settings import TrackSettings
 from robofish_train.fitting.settings import FitSettings
 from robofish_train.settings import TrainSettings, TuneSettings
+from robofish_train.swarm.settings import SwarmTrainSettings
 
 KINDS: dict[str, type[Settings]] = {
     "sim": SimSettings,
@@ -24,7 +27,10 @@ KINDS: dict[str, type[Settings]] = {
     "evaluate": EvaluationSettings,
     "fit": FitSettings,
     "realism": RealismSettings,
+    "swarm train": SwarmTrainSettings,
+    "swarm evaluate": SwarmEvaluationSettings,
     "reproduce thesis": ThesisSettings,
+    "reproduce swarm": SwarmStudySettings,
 }
 INTRODUCTION = """\
 # Settings

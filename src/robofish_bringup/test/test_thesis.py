@@ -4,11 +4,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from robofish_bringup.reproduction.verdicts import in_every_seed, lies_within
 from robofish_bringup.thesis.claims import TABLE_1, judge
 from robofish_bringup.thesis.design import ARMS, LADDER, STUDIES, ThesisSettings
 from robofish_bringup.thesis.measure import Glancing, Results
 from robofish_bringup.thesis.report import write_report
-from robofish_bringup.thesis.verdicts import in_every_seed, lies_within
 from robofish_core.settings import group_of, walk
 
 
@@ -36,7 +36,7 @@ def test_the_arms_of_a_comparison_differ_in_one_setting(first, second):
 @pytest.mark.parametrize("arm", ARMS)
 def test_no_arm_is_taught_anything_but_its_reward(arm):
     recipe = ThesisSettings().recipe(arm, 0)
-    assert recipe.start_from is None and recipe.mix == ()
+    assert recipe.origin is None and recipe.mix == ()
     assert not any(recipe.penalties.model_dump().values())
     assert recipe.ppo.prediction == recipe.ppo.expected_reward == 0
 

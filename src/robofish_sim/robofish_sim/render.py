@@ -54,8 +54,11 @@ class Renderer:
         cv2.rectangle(self._empty, (margin - 2, margin - 2), corner, GLASS, cv2.FILLED)
         water = self._empty[self._water]
         water[:] = WATER
-        for line in np.arange(-50, 51) * 0.1:
-            for ends in ([line - 5j, line + 5j], [1j * line - 5, 1j * line + 5]):
+        origin, span = -complex(*tank.size) / 2, max(tank.size)
+        for line in np.arange(0.1, span - 1e-6, 0.1):
+            for ends in origin + np.array(
+                [[line, line + 1j * span], [1j * line, 1j * line + span]]
+            ):
                 cv2.polylines(water, [self._pixels(ends)], False, GRID, 1, shift=_FRACTION_BITS)
         self._trails: deque[np.ndarray] = deque(maxlen=trail)
         self._swum = np.zeros(0)

@@ -2,59 +2,78 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from robofish_bringup.commands.train import resumable
+from robofish_bringup.swarm.design import SwarmStudySettings
 from robofish_bringup.thesis.design import ThesisSettings
 from robofish_core.options import add_settings, given
+
+if TYPE_CHECKING:
+    from robofish_bringup.reproduction.verdicts import Claim
 
 RECORD = "reproduction.yaml"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     papers = parser.add_subparsers(metavar="PAPER", required=True)
-    summary = "the leadership thesis: rewards, randomization, delay and memory"
-    thesis = papers.add_parser("thesis", help=summary, description=__doc__, allow_abbrev=False)
-    thesis.set_defaults(reproduce=_thesis)
-    thesis.add_argument(
-        "--out",
-        type=Path,
-        default=Path("runs/thesis"),
-        metavar="DIR",
-        help="the run's folder (default: %(default)s)",
-    )
-    thesis.add_argument("--quick", action="store_true", help="only try that it runs; learn nothing")
-    thesis.add_argument("--json", action="store_true", help="end with the verdicts as a JSON line")
-    add_settings(thesis, ThesisSettings)
+    thesis = "the leadership thesis: rewards, randomization, delay and memory"
+    swarm = "the swarm paper: global and local rewards, receptive fields and the curriculum"
+    for name, summary, kind, reproduce in (
+        ("thesis", thesis, ThesisSettings, _thesis),
+        ("swarm", swarm, SwarmStudySettings, _swarm),
+    ):
+        paper = papers.add_parser(name, help=summary, description=__doc__, allow_abbrev=False)
+        paper.set_defaults(kind=kind, reproduce=reproduce)
+        paper.add_argument(
+            "--out",
+            type=Path,
+            default=Path("runs", name),
+            metavar="DIR",
+            help="the run's folder (default: %(default)s)",
+        )
+        paper.add_argument("--quick", action="store_true", help="only try it; learn nothing")
+        paper.add_argument("--json", action="store_true", help="end with the verdicts as JSON")
+        add_settings(paper, kind)
 
 
 def run(options: argparse.Namespace) -> None:
-    # Each process has one core, and NumPy reads this when it is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        options.reproduce(options)
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes the run.", file=sys.stderr)
-        raise
-
-
-def _thesis(options: argparse.Namespace) -> None:
-    quick = ThesisSettings.presets["quick"] if options.quick else {}
-    settings = ThesisSettings.load(options.config, {**quick, **given(options)})
-
-    from robofish_bringup.thesis.claims import judge
-    from robofish_bringup.thesis.report import write_report
-    from robofish_bringup.thesis.run import own_folder, plan_jobs, run_jobs
-
-    with own_folder(options.out, RECORD):
-        jobs = plan_jobs(settings, options.out)
-        settings.save(options.out / RECORD)
-        results = run_jobs(jobs, min(settings.processes or len(os.sched_getaffinity(0)), len(jobs)))
-        claims = judge(results, settings.studies)
-        page = write_report(options.out, results, claims, settings)
+    quick = options.kind.presets["quick"] if options.quick else {}
+    settings = options.kind.load(options.config, {**quick, **given(options)})
+    with resumable():
+        claims, page = options.reproduce(settings, options.out)
     for claim in claims:
         print(f"{claim.verdict:<10} {claim.statement}")
     print(f"Wrote {page}", file=sys.stderr)
     if options.json:
         print(json.dumps({"report": str(page), "claims": [claim._asdict() for claim in claims]}))
+
+
+def _thesis(settings: ThesisSettings, out: Path) -> tuple[list["Claim"], Path]:
+    from robofish_bringup.reproduction.jobs import own_folder
+    from robofish_bringup.thesis.claims import judge
+    from robofish_bringup.thesis.report import write_report
+    from robofish_bringup.thesis.run import plan_jobs, run_studies
+
+    with own_folder(out, RECORD):
+        jobs = plan_jobs(settings, out)
+        settings.save(out / RECORD)
+        results = run_studies(jobs, settings.processes)
+        claims = judge(results, settings.studies)
+        return claims, write_report(out, results, claims, settings)
+
+
+def _swarm(settings: SwarmStudySettings, out: Path) -> tuple[list["Claim"], Path]:
+    from robofish_bringup.reproduction.jobs import own_folder
+    from robofish_bringup.swarm.claims import judge
+    from robofish_bringup.swarm.report import write_report
+    from robofish_bringup.swarm.run import plan_jobs, run_arms
+
+    with own_folder(out, RECORD):
+        jobs = plan_jobs(settings, out)
+        settings.save(out / RECORD)
+        results = run_arms(jobs, settings.processes)
+        claims = judge(results)
+        return claims, write_report(out, results, claims, settings)

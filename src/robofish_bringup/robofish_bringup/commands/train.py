@@ -4,14 +4,18 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from robofish_core.options import add_settings, given
-from robofish_train.settings import SETTINGS_FILE, TrainSettings
+from robofish_train.settings import SETTINGS_FILE, Budget, TrainSettings
+
+B = TypeVar("B", bound=Budget)
 
 
-def configure(parser: argparse.ArgumentParser, kind: type[TrainSettings] = TrainSettings) -> None:
+def configure(parser: argparse.ArgumentParser, kind: type[Budget] = TrainSettings) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the run's folder")
     parser.add_argument(
         "--preset",
@@ -23,26 +27,37 @@ def configure(parser: argparse.ArgumentParser, kind: type[TrainSettings] = Train
     add_settings(parser, kind)
 
 
-def typed(options: argparse.Namespace) -> dict[str, Any]:
-    """The options by dotted name. A budget in steps replaces one in minutes."""
+def typed(options: argparse.Namespace, unit: str = Budget.unit) -> dict[str, Any]:
+    """The options by dotted name. A budget in this unit replaces one in minutes."""
     values = given(options)
-    return {**({"minutes": None} if "steps" in values else {}), **values}
+    return {**({"minutes": None} if unit in values else {}), **values}
 
 
-def run(options: argparse.Namespace) -> None:
+def read_run(options: argparse.Namespace, kind: type[B]) -> B:
+    """A run's settings. Without --config, those saved in its folder lie under the options."""
     saved = options.out / SETTINGS_FILE
     config = options.config or (saved if saved.exists() else None)
-    settings = TrainSettings.load(config, typed(options), TrainSettings.presets.get(options.preset))
+    return kind.load(config, typed(options, kind.unit), kind.presets.get(options.preset))
 
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around the import and the call of a training."""
     # Each process has one core, and NumPy reads this when it is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from robofish_train.training import train
-
     try:
-        summary = train(settings, options.out)
+        yield
     except KeyboardInterrupt:
         print("Stopped. The same command resumes the run.", file=sys.stderr)
         raise
+
+
+def run(options: argparse.Namespace) -> None:
+    settings = read_run(options, TrainSettings)
+    with resumable():
+        from robofish_train.training import train
+
+        summary = train(settings, options.out)
     if summary:
         text = "{policy}: a return of {return:.4f} after {steps:,} steps in {seconds:.0f} s"
         print(json.dumps(summary) if options.json else text.format_map(summary))

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from robofish_bringup.thesis.design import Study
-from robofish_bringup.thesis.measure import Results
-from robofish_bringup.thesis.verdicts import (
+from robofish_bringup.reproduction.verdicts import (
     GOALS,
     PERCENT,
     PLAIN,
@@ -17,6 +15,8 @@ from robofish_bringup.thesis.verdicts import (
     lies_within,
     shown,
 )
+from robofish_bringup.thesis.design import Study
+from robofish_bringup.thesis.measure import Results
 from robofish_lab.evaluation.manner import MANNERS
 from robofish_lab.evaluation.summary import Column
 

@@ -1,23 +1,18 @@
-"""A reproduction's results: a Markdown page with its figures, and the data as CSV and JSON."""
+"""The page of the thesis's reproduction."""
 
-import base64
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
+from robofish_bringup.reproduction.page import claims_section, figure, table, write_results
+from robofish_bringup.reproduction.verdicts import GOALS, PERCENT, PLAIN, RETURN, Claim, shown
 from robofish_bringup.thesis import plots
 from robofish_bringup.thesis.claims import TABLE_1, WEIGHT
 from robofish_bringup.thesis.design import ARMS, LADDER, STUDIES, Study, ThesisSettings
 from robofish_bringup.thesis.measure import FORMAT, Results
-from robofish_bringup.thesis.verdicts import GOALS, PERCENT, PLAIN, RETURN, Claim, shown
-from robofish_core.files import replacing
 from robofish_lab.evaluation.manner import MANNERS
 from robofish_lab.evaluation.training_curve import read_curve
-from robofish_lab.pages.figures import picture
-from robofish_lab.pages.table import write_csv
 
 _TITLES = {
     "like_fish": "Like fish",
@@ -37,11 +32,10 @@ def write_report(
         "# The thesis, reproduced",
         f"Means ± their 95% confidence intervals over {settings.seeds} seeds. Each has its own "
         f"training, and {settings.episodes:,} episodes of {settings.seconds:g} s for each score.",
-        "## Claims",
-        _table(("Source", "Claim", "Measured", "Verdict"), claims),
+        claims_section(claims),
         *_sections(out, results, settings),
         "## Trainings",
-        _table(("Policy", "Learner", "Changes", "Steps"), _trainings(settings)),
+        table(("Policy", "Learner", "Changes", "Steps"), _trainings(settings)),
     ]
     rows = [
         {"leader": leader, "condition": condition, "seed": seed, "measure": name, "value": value}
@@ -51,19 +45,15 @@ def write_report(
         for name, value in found.items()
         if not isinstance(value, list)
     ]
-    write_csv(out / "results.csv", rows)
-    data = {"format": FORMAT, "claims": [c._asdict() for c in claims], "leaders": results.values}
-    for name, text in (("results.json", json.dumps(data)), ("results.md", "\n\n".join(parts))):
-        with replacing(out / name) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
-    return out / "results.md"
+    data = {"format": FORMAT, "leaders": results.values}
+    return write_results(out, parts, claims, rows, data)
 
 
 def _sections(out: Path, results: Results, settings: ThesisSettings) -> Iterator[str]:
     studies = settings.studies
     if "leaders" in studies:
         yield "## Leaders against delay"
-        yield _figure(out, "delay", partial(plots.delay, results=results))
+        yield figure(out, "delay", partial(plots.delay, results=results))
         yield _leaders(results)
     if arms := [arm for arm in plots.NETWORKS if "one_start" in results.values.get(arm, ())]:
         curves = {
@@ -75,7 +65,7 @@ def _sections(out: Path, results: Results, settings: ThesisSettings) -> Iterator
             for arm in arms
         }
         yield "## Figure 3 and Table 1"
-        yield _figure(out, "reward", partial(plots.reward, results=results, curves=curves))
+        yield figure(out, "reward", partial(plots.reward, results=results, curves=curves))
         yield _table_1(results)
     if "rewards" in studies:
         yield from ("## Rewards", _ladder(results))
@@ -84,25 +74,6 @@ def _sections(out: Path, results: Results, settings: ThesisSettings) -> Iterator
             yield from (f"## Return by {study} in training", _returns(results, study))
     if "memory" in studies:
         yield from ("## Memory", *_memory(results))
-
-
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (head, *rows)]
-    return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
-
-
-def _figure(out: Path, name: str, draw: Callable[[Figure], None]) -> str:
-    """Save a figure as PNG and SVG, and return its Markdown."""
-
-    def draw_and_save(figure: Figure) -> None:
-        draw(figure)
-        with replacing(out / f"{name}.png") as scratch:
-            figure.savefig(scratch, dpi=200)
-
-    address = picture(draw_and_save, 2.7)
-    with replacing(out / f"{name}.svg") as scratch:
-        scratch.write_bytes(base64.b64decode(address.partition(",")[2]))
-    return f"![{name}]({name}.png)"
 
 
 def _leaders(results: Results) -> str:
@@ -116,7 +87,7 @@ def _leaders(results: Results) -> str:
         ]
         for leader, label in plots.LEADERS.items()
     ]
-    return _table(head, rows)
+    return table(head, rows)
 
 
 def _table_1(results: Results) -> str:
@@ -130,7 +101,7 @@ def _table_1(results: Results) -> str:
         for name, (weight, importance) in TABLE_1.items()
     ]
     rows.append(["intercept", "0.021", shown(of("intercept"), RETURN), "", ""])
-    return _table(("Parameter", "Thesis's weight", "Ours", "Thesis's importance, %", "Ours"), rows)
+    return table(("Parameter", "Thesis's weight", "Ours", "Thesis's importance, %", "Ours"), rows)
 
 
 def _ladder(results: Results) -> str:
@@ -152,7 +123,7 @@ def _ladder(results: Results) -> str:
         ]
         for arm in LADDER
     ]
-    return _table((*head, "Follow, cm/s", "Goals a minute", "Return"), rows)
+    return table((*head, "Follow, cm/s", "Goals a minute", "Return"), rows)
 
 
 def _returns(results: Results, study: Study) -> str:
@@ -161,7 +132,7 @@ def _returns(results: Results, study: Study) -> str:
         [f"`{arm}`", *(shown(results(arm, condition), RETURN) for condition in conditions)]
         for arm, conditions in arms.items()
     ]
-    return _table(("Trained as", *(_TITLES[condition] for condition in arms["main"])), rows)
+    return table(("Trained as", *(_TITLES[condition] for condition in arms["main"])), rows)
 
 
 def _memory(results: Results) -> Iterator[str]:
@@ -174,7 +145,7 @@ def _memory(results: Results) -> Iterator[str]:
         [label, *(shown(results(arm, condition), RETURN) for condition in conditions)]
         for label, (arm, *conditions) in networks.items()
     ]
-    yield _table(("Network", "Return, randomized fish", "Like fish"), rows)
+    yield table(("Network", "Return, randomized fish", "Like fish"), rows)
     probe = partial(results, "thesis", "probe")
     rows = [
         [
@@ -183,7 +154,7 @@ def _memory(results: Results) -> Iterator[str]:
         ]
         for name in TABLE_1
     ]
-    yield _table(("Parameter", "R² from the memory", "From one observation"), rows)
+    yield table(("Parameter", "R² from the memory", "From one observation"), rows)
 
 
 def _trainings(settings: ThesisSettings) -> Iterator[Sequence[str]]:

@@ -42,7 +42,7 @@ def shown(values: np.ndarray, column: Column) -> str:
 def exceeds(
     source: str, statement: str, what: str, first: np.ndarray, second: np.ndarray, column: Column
 ) -> Claim:
-    """The claim that `first` is the larger. They are paired by seed, which fixes the fish."""
+    """The claim that `first` is the larger. They are paired by seed, which fixes the starts."""
     means = [f"{values.mean() * column.factor:z.{column.digits}f}" for values in (first, second)]
     measured = f"{what}: {' against '.join(means)}, difference {shown(first - second, column)}"
     return Claim(source, statement, measured, lies_within(first - second))

@@ -1,0 +1,1 @@
+"""What the reproductions of papers share: jobs in a folder, verdicts and the page."""

@@ -1,0 +1,85 @@
+"""Running a reproduction's jobs, a process each, in a folder that it alone uses."""
+
+import ctypes
+import fcntl
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from tqdm import tqdm
+
+from robofish_core.errors import UserError
+from robofish_core.settings import Settings
+from robofish_train.settings import SETTINGS_FILE
+
+T = TypeVar("T", covariant=True)
+_PR_SET_PDEATHSIG = 1
+
+
+class Job(Protocol[T]):
+    @property
+    def training(self) -> Path:
+        """Its run folder."""
+
+    def run(self) -> T: ...
+
+
+def refuse_another_recipe(training: Path, recipe: Settings) -> None:
+    saved = training / SETTINGS_FILE
+    if saved.exists() and type(recipe).load(saved) != recipe:
+        raise UserError(f"{saved}: trained with other settings; choose another folder")
+
+
+@contextmanager
+def own_folder(out: Path, record: str) -> Iterator[None]:
+    """Lock a folder that is new, empty, or marked as a reproduction's by the file `record`."""
+    if out.exists() and not (out / record).exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out}: holds something else; choose a new folder")
+    out.mkdir(parents=True, exist_ok=True)
+    lock = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{out}: another reproduction is running in this folder") from None
+        yield
+    finally:
+        os.close(lock)
+
+
+def run_jobs(jobs: Sequence[Job[T]], processes: int | None) -> list[T]:
+    """Each job runs on one thread, so that its result does not depend on `processes`."""
+    futures: list[Future[T]] = []
+    processes = min(processes or len(os.sched_getaffinity(0)), len(jobs))
+    # Forked workers start with torch imported, which has no threads yet that they would lose.
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_parent)
+    running: set[Future[T]] = set()
+    with pool, tqdm(total=len(jobs), unit="job", smoothing=0, disable=None) as bar:
+        try:
+            while running or len(futures) < len(jobs):
+                # A job that waits in the pool's queue would still start after Ctrl-C.
+                for job in jobs[len(futures) :][: processes - len(running)]:
+                    futures.append(pool.submit(job.run))
+                    running.add(futures[-1])
+                    bar.set_postfix_str(job.training.name)
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                bar.update(len([future.result() for future in done]))
+        except BrokenProcessPool:
+            raise UserError("a process has died; the same command resumes the run") from None
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()  # A training answers this by saving its checkpoint.
+            raise
+    return [future.result() for future in futures]
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,0 +1,73 @@
+"""Playing whole episodes, and the two baselines."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from robofish_sim.swarm.settings import MOVES, TERMS, SwarmSettings
+from robofish_sim.swarm.worlds import Outcome, Worlds
+
+Policy = Callable[[np.ndarray], np.ndarray]
+"""From observations [worlds, agents, y, x] to actions [worlds, agents]."""
+DISCOUNT = 0.99
+"""Of every return that is reported, whatever a learner discounts by."""
+BASELINES = ("random", "constant")
+
+
+class Tally:
+    """The scores of one episode in each world."""
+
+    def __init__(self, worlds: Worlds) -> None:
+        self._worlds, self._discount = worlds, 1.0
+        count = len(worlds.steps)
+        self.running = np.ones(count, bool)
+        self._terms = np.zeros((len(TERMS), count))
+        self._return, self._steps, self._polarization = np.zeros((3, count))
+        self._caught = np.zeros(count, bool)
+
+    def add(self, outcome: Outcome) -> None:
+        terms = np.einsum("twa->tw", outcome.terms) * self.running
+        self._terms += terms
+        self._return += self._discount * np.dot(self._worlds.settings.reward.weights, terms)
+        self._discount *= DISCOUNT
+        self._steps += self.running
+        self._polarization += self._worlds.polarization() * self.running
+        self._caught |= outcome.terminated & self.running
+        self.running = self.running & ~(outcome.terminated | outcome.truncated)
+
+    def scores(self) -> dict[str, np.ndarray]:
+        """Each [worlds]. The terms between agents are a step's mean, before weighting."""
+        return {
+            "return": self._return,
+            "survival_steps": self._steps,
+            "caught": self._caught.astype(float),
+            "polarization": self._polarization / self._steps,
+            **dict(zip(TERMS[1:], self._terms[1:] / self._steps, strict=True)),
+        }
+
+
+def play(
+    settings: SwarmSettings, policy: Policy, episodes: int, random: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """The scores of episodes that run side by side. Like generators give like starts."""
+    worlds = Worlds(settings, episodes, random)
+    tally = Tally(worlds)
+    while tally.running.any():
+        tally.add(worlds.step(policy(worlds.observe())))
+    return tally.scores()
+
+
+def baseline(name: str, random: np.random.Generator) -> Policy:
+    """`random` draws every move. With `constant`, a world's agents all repeat one move.
+
+    On the torus a diagonal move differs from a straight one, so the worlds take the 8 in turn.
+    """
+
+    def act(observations: np.ndarray) -> np.ndarray:
+        worlds, agents = observations.shape[:2]
+        if name == "random":
+            return random.integers(MOVES, size=(worlds, agents))
+        return np.repeat((first + np.arange(worlds)[:, None]) % MOVES, agents, 1)
+
+    first = random.integers(MOVES)
+    return act

@@ -1,0 +1,1 @@
+"""Independent dueling DQN for the grid swarm."""
