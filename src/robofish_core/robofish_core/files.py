@@ -7,15 +7,38 @@ from pathlib import Path
 
 from robofish_core.errors import UserError
 
+_TAKEN = "already exists; move it or choose another name"
+
 
 def user_path(typed: str | os.PathLike[str]) -> Path:
     """A path as typed. Unlike with `Path.expanduser`, `~` before an unknown name is no error."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
+def exists(path: Path) -> bool:
+    """Unlike with `Path.exists`, text that can be no file's name is no error."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def refuse_existing(path: Path) -> None:
     if path.exists():
-        raise UserError(f"{path}: already exists; move it or choose another name")
+        raise UserError(f"{path}: {_TAKEN}")
+
+
+@contextmanager
+def claiming(path: Path) -> Iterator[Path]:
+    """Like `replacing`, for a new file that takes long: no second job can choose its name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise UserError(f"{path}: {_TAKEN}") from None
+    try:
+        with replacing(path) as scratch:
+            yield scratch
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
 
 
 @contextmanager
