@@ -79,7 +79,7 @@ def load_leader(name_or_path: str, tank: Tank) -> Leader:
     if name in leader_names() and not arguments:
         return load_policy(_SHIPPED / f"{name}.onnx")
     path = user_path(name_or_path)
-    if not exists(path) and not path.suffix:
+    if not name_or_path or not (exists(path) or path.suffix):
         raise UserError(
             f"{name_or_path!r} is neither a file nor one of {', '.join(leader_names())}"
         )

@@ -1,7 +1,9 @@
 """Settings as ROS parameters: dotted names, with anything but a scalar as JSON text."""
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from pydantic_core import to_jsonable_python
 from robofish_core.settings import S, Settings, group_of, walk
 
 Scalar = bool | int | float | str
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+"""What JSON leaves as it is, and ROS's YAML parser refuses or takes for a line break."""
 
 
 def to_parameters(kind: type[Settings], values: Settings | None = None) -> dict[str, Scalar]:
@@ -27,7 +31,8 @@ def from_parameters(kind: type[S], parameters: Mapping[str, Any]) -> S:
     changed = {name: value for name, value in parameters.items() if value != defaults[name]}
     for name, value in changed.items():
         if name not in textual and isinstance(value, str) and value.startswith(("[", "{")):
-            changed[name] = json.loads(value)
+            with suppress(ValueError, RecursionError):  # Its setting refuses what is no JSON.
+                changed[name] = json.loads(value)
     return kind.load(overrides=changed)
 
 
@@ -37,7 +42,9 @@ def ros_arguments(namespace: str, settings: Settings) -> list[str]:
     arguments = ["--ros-args", "-r", f"__ns:={namespace}"]
     for key, value in to_parameters(type(settings), settings).items():
         if value != defaults[key]:
-            arguments += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+            text = json.dumps(value, ensure_ascii=False)
+            text = _NOT_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+            arguments += ["-p", f"{key}:={text}"]
     return arguments
 
 

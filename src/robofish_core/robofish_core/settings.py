@@ -1,8 +1,10 @@
 """Settings, each declared once. YAML files, options, ROS parameters and docs derive from them."""
 
 import difflib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args, get_origin
 
@@ -11,10 +13,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.fields import FieldInfo
 
 from robofish_core.errors import UserError
-from robofish_core.files import read_limited, replacing, user_path
+from robofish_core.files import exists, read_limited, replacing, user_path
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**20
+MAX_DEPTH = 16
 _opened: ContextVar[tuple[Path, ...]] = ContextVar("opened", default=())
 
 
@@ -59,7 +62,9 @@ class Settings(BaseModel):
         if name.strip().lower() in cls.presets:
             return _merge(cls, {}, cls.presets[name.strip().lower()], None)
         path = folder / user_path(name)
-        if cls.presets and not path.exists():
+        if re.match(r"[\w-]+:\S", name) and not exists(path):
+            raise UserError(f"{name!r:.60}: put a space after the colon")
+        if cls.presets and not exists(path):
             raise UserError(f"{name!r} is neither a file nor one of {', '.join(cls.presets)}")
         if path.resolve() in (opened := _opened.get()):
             raise UserError(f"{name} names itself")
@@ -142,8 +147,10 @@ def walk(
 
 
 def _nested(dotted: str, value: Any) -> dict[str, Any]:
-    head, _, rest = dotted.partition(".")
-    return {head: _nested(rest, value) if rest else value}
+    head, *rest = dotted.split(".", MAX_DEPTH)
+    for name in reversed(rest):
+        value = {name: value}
+    return {head: value}
 
 
 def _merge(
@@ -154,13 +161,17 @@ def _merge(
     if len(given) < len(layer):
         raise ValueError("a setting is given twice, in two spellings")
     if "preset" in given and "preset" not in kind.model_fields:
-        base = kind.named(str(given.pop("preset")), folder or Path())
+        if not isinstance(preset := given.pop("preset"), str | Path):
+            raise ValueError("preset: expected one name or file")
+        base = kind.named(str(preset), folder or Path())
     merged = dict(base)
     for name, value in given.items():
         field = kind.model_fields.get(name)
         if field is None:
-            close = difflib.get_close_matches(name, kind.model_fields, 1)
-            raise ValueError(f"{name}: unknown setting" + "".join(f"; is it {c}?" for c in close))
+            raise ValueError(f"{name:.60}: unknown setting{_hint(name, kind)}")
+        if folder and value == "" and type(None) in get_args(field.annotation) and field.default:
+            # Left empty, `record:` could mean the usual folder or no recording at all.
+            raise ValueError(f"{name}: has no value; give one, write null, or remove the line")
         if folder and (anchor := extra(field, "anchor")) and isinstance(value, str):
             value = anchor(value, folder)
         group = group_of(field)
@@ -179,8 +190,16 @@ def _merge(
     return merged
 
 
+def _hint(name: str, kind: type[Settings]) -> str:
+    if name.isdigit():  # As from {width: 0,8}.
+        return "; write decimals with a point"
+    if ":" in name:
+        return "; put a space after the colon"
+    return "".join(f"; is it {c}?" for c in difflib.get_close_matches(name, kind.model_fields, 1))
+
+
 def _as_meant(kind: Any, value: Any, folder: Path | None) -> Any:
-    """Resolve what text alone leaves open: none, a choice's letter case, a relative path."""
+    """Resolve what text leaves open: none, a choice's case, a relative path, a count as 4e7."""
     if get_origin(kind) is Annotated:
         kind = get_args(kind)[0]
     options = (kind, *get_args(kind))
@@ -190,6 +209,8 @@ def _as_meant(kind: Any, value: Any, folder: Path | None) -> Any:
         return value
     if type(None) in options and value.strip().lower() in ("", "~", "null"):
         return None
+    if int in options and re.fullmatch(r"[0-9]+(\.[0-9]*)?[eE]\+?[0-9]{1,2}", value):
+        return f"{Decimal(value):f}"
     if Path in options:
         return ((folder or Path()) / user_path(value)).absolute()
     if any(get_origin(option) is Literal for option in options):
@@ -216,7 +237,9 @@ def _read(path: Path) -> dict[str, Any]:
         content = yaml.load(read_limited(path, MAX_FILE_BYTES), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}: line {line}: {error.problem}") from None
+        spacing = isinstance(error, yaml.scanner.ScannerError)
+        hint = "; indent with spaces, and put a plain space after each colon" * spacing
+        raise UserError(f"{path}: line {line}: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise UserError(f"{path}: not a text file in UTF-8") from None
     except RecursionError:

@@ -6,17 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robofish_core.common import InTank, Timed, WithRobot
+from robofish_core.common import InTank, Seeded, Timed, WithRobot
 from robofish_core.errors import UserError
 from robofish_core.options import add_settings, read_settings
 from robofish_core.parameters import from_parameters, to_parameters
 from robofish_core.settings import setting
 
 
-class Example(Timed, InTank, WithRobot):
+class Example(Timed, Seeded, InTank, WithRobot):
     subject: str = setting("", "text")
     kind: Literal["led", "aruco"] = setting("led", "a choice")
     folder: Path | None = setting(None, "a path")
+    record: Path | None = setting(Path("/recordings"), "a path that is there by default")
 
 
 def load(folder, text, encoding="utf-8"):
@@ -49,6 +50,13 @@ def test_a_file_reads_as_people_type_it(tmp_path, encoding):
         ("robot: reel", "robot: 'reel' is neither a file nor one of real, ideal"),
         ("format: 2", "format: this version of RoboFish reads format 1"),
         ("- a", "name: value"),
+        ("tank: {width: 0,8}", "tank.8: unknown setting; write decimals with a point"),
+        ("tank: {width:2}", "put a space after the colon"),
+        ("tank:\n  width:2", "put a space after the colon"),
+        ("seconds:2\nsubject: a", "put a plain space after each colon"),
+        ("tank: {preset: [a]}", "tank.preset: expected one name or file"),
+        ("seed: 1.25e1", "seed: input should be a valid integer"),
+        ("record:", "record: has no value; give one, write null, or remove the line"),
         ("subject: " + "[" * 5000, "nested too deeply"),
     ],
 )
@@ -57,6 +65,11 @@ def test_a_bad_file_is_refused_with_its_name_the_field_and_the_cause(tmp_path, t
         load(tmp_path, text)
     assert str(error.value).startswith(str(tmp_path / "a ü.yaml"))
     assert cause in str(error.value)
+
+
+def test_a_count_may_have_an_exponent_and_null_turns_a_default_off(tmp_path):
+    loaded = load(tmp_path, "seed: 4.3e7\nrecord: null\nseconds:")
+    assert (loaded.seed, loaded.record, loaded.seconds) == (43_000_000, None, None)
 
 
 def test_a_file_that_names_itself_is_refused(tmp_path):
