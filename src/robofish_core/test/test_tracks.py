@@ -86,7 +86,11 @@ def test_a_table_saved_another_way_reads_the_same(tmp_path, text, save):
         (TRACKED.replace("merged", "lost"), "line 3: state: 'lost' is none of measured"),
         (TRACKED.replace("0.16", "0.08"), "line 6: time: .* no later than the frame before"),
         (TRACKED.replace("2,0.08,1", "2,0.08,0"), "line 5: id: '0' is in this frame twice"),
-        (TRACKED.replace("4,0.16", "4000000000,0.16"), "the limit is 50,000,000 poses"),
+        (TRACKED.replace("4,0.16", "4000000000,0.16"), "frame: over 3,000,000 frames have no row"),
+        (TRACKED.replace("1.5", "86"), "line 2: heading: .* give radians"),
+        ("time,id,x,y\n0,a,0,0\n40,a,0,0\n", "time: the frames lie 40 apart; give seconds"),
+        ("time;id;x;y\n0,5;a;1.024;7\n", "line 2: x: .* without thousands separators"),
+        ("time;id;x;y\n0;a;1.024;7\n1;a;9,5;7\n", "line 2: x: .* without thousands separators"),
         (log_row(0) + log_row(1, ("x", 1)), "line 2, column 12: 'x' is not a number"),
         (log_row(1) + log_row(0), "line 2: the time 1000 does not advance"),
         (log_row(0) + "1,'Fri\n" + log_row(2), "line 2: not a whole row"),
@@ -95,6 +99,31 @@ def test_a_table_saved_another_way_reads_the_same(tmp_path, text, save):
 def test_a_bad_table_is_refused_with_its_line_and_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=f"tracks.csv: .*{message}"):
         read_text(tmp_path, text)
+
+
+def test_names_in_another_encoding_and_a_sidecar_of_another_unit_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_bytes("time,id,x,y\n0,Jürgen,0,0\n1,Jörgen,0,0\n".encode("cp1252"))
+    with pytest.raises(UserError, match=r"line 2: id: .* not in UTF-8"):
+        read_tracks(tmp_path / "a.csv")
+    with pytest.raises(UserError, match=r"line 2: unit: 'px' is not the unit in tracks\.csv\.json"):
+        read_text(tmp_path, "time,id,x,y,unit\n0,a,1,1,px\n", unit="m")
+
+
+def test_without_kinds_the_robot_is_no_fish_and_an_accent_has_one_spelling(tmp_path):
+    tracks = read_text(tmp_path, "time,id,x,y\n0,Robot,0.1,0\n0,\xe9,0,0\n0.1,e\u0301,0,0\n")
+    assert (tracks.robots.column_names, tracks.fish.column_names) == (["Robot"], ["\xe9"])
+
+
+def test_a_table_of_every_fifth_frame_has_no_gaps(tmp_path):
+    rows = "".join(f"{frame},{frame / 25},a,{frame / 500},0\n" for frame in range(3, 63, 5))
+    tracks = read_text(tmp_path, "frame,time,id,x,y\n" + rows, unit="m", frames=70)
+    assert tracks.steps(tracks.fish).tolist() == [[True]] * 11
+    assert tracks.interval == pytest.approx(0.2)
+
+
+def test_a_log_keeps_its_first_rows_if_the_robot_is_not_in_them(tmp_path):
+    tracks = read_text(tmp_path, log_row(0).replace("R,113,60,30,90,1.5708,", "") + log_row(1))
+    assert tracks.robots.seen.tolist() == [[False], [True]] and tracks.fish.seen.all()
 
 
 def test_a_log_is_turned_into_the_tank_frame_and_its_torn_last_line_is_left_out(tmp_path):
@@ -161,6 +190,16 @@ def test_export_then_import_changes_nothing(tmp_path_factory, suffix, seed, name
         assert not pd.read_csv(path)["id"].str.startswith("=").any()
 
 
+@pytest.mark.parametrize("suffix", [".hdf5", ".csv"])
+def test_events_stay_with_their_frames_when_the_beginning_is_left_out(tmp_path, suffix):
+    part = random_tracks(0).between(0.3, 2)
+    write_tracks(part, tmp_path / f"part{suffix}")
+    back = read_tracks(tmp_path / f"part{suffix}")
+    assert back.time[0] == 0
+    assert back.events[0].time == pytest.approx(0.5 - part.time[0], abs=1e-6)
+    assert back.start - part.start == pytest.approx(part.time[0], abs=1e-5)
+
+
 def test_an_export_is_laid_out_as_the_labs_files_are(tmp_path):
     tracks = random_tracks(0)
     write_tracks(tracks, tmp_path / "out.hdf5")
@@ -180,6 +219,10 @@ def test_exports_never_overwrite_and_newer_or_broken_files_are_refused(tmp_path)
     write_tracks(random_tracks(0), path)
     with pytest.raises(UserError, match="already exists"):
         write_tracks(random_tracks(1), path)
+    with h5py.File(path, "r+") as file:
+        file["entities/b"].attrs["sampling"] = "5 hz"
+    with pytest.raises(UserError, match="/entities/b: sampling: only the file's default"):
+        read_tracks(path)
     with h5py.File(path, "r+") as file:
         del file["entities/a/positions"]
     with pytest.raises(UserError, match="/entities/a/positions is missing"):

@@ -133,6 +133,9 @@ def test_a_curve_keeps_its_gaps_and_a_broken_one_names_its_line(tmp_path):
     text = "steps,seconds,training_return,evaluation_return\r\n10,1,0.5,\r\n\r\n20,2,0.6,0.7\r\n"
     (tmp_path / "curve.csv").write_bytes(text.encode("utf-8-sig"))
     assert read_curve(tmp_path)["evaluation_return"] == pytest.approx([np.nan, 0.7], nan_ok=True)
+    german = text.replace(",", ";").replace(".", ",").replace("_", " ").title()
+    (tmp_path / "curve.csv").write_text(f"Run 3\n\n{german};;;\n")
+    assert read_curve(tmp_path)["training_return"].tolist() == [0.5, 0.6]
     (tmp_path / "curve.csv").write_text(text + "30,3,oops,\n")
     with pytest.raises(UserError, match=r"curve\.csv: line 5"):
         read_curve(tmp_path)

@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import asdict, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from robofish_core.tracks.model import Event, Tracks, Unreadable
 
 FORMAT = 1
+Side = Annotated[float, Field(gt=0, le=1e9)]
 
 
 class Context(BaseModel):
@@ -17,8 +18,8 @@ class Context(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 
     unit: Literal["m", "px"]
-    tank: tuple[PositiveFloat, PositiveFloat] | None = None
-    resolution: tuple[PositiveFloat, PositiveFloat] | None = None
+    tank: tuple[Side, Side] | None = None
+    resolution: tuple[Side, Side] | None = None
     frames: int | None = None
     start: float = 0.0
     facts: dict[str, Any] = {}
@@ -30,11 +31,12 @@ class Context(BaseModel):
         return self.tank if self.unit == "m" else self.resolution
 
     def restore(self, tracks: Tracks) -> Tracks:
+        """Events stay with their frames if the first ones are no longer there."""
         return replace(
             tracks,
             unit=self.unit,
             facts=self.facts,
-            events=self.events,
+            events=[replace(event, time=float(event.time - tracks.start)) for event in self.events],
             remarks=[*tracks.remarks, *self.remarks],
             start=float(self.start + tracks.start),
         )

@@ -78,12 +78,14 @@ def _read_current(file: h5py.File) -> Tracks:
     check_size(frames, len(animals))
     fish, robots = (_entities(group, frames) for group in groups.values())
     size = _positive(file, "world_size_cm", 2) / 100
-    time = _times(_member(file, "samplings"), frames)
-    tracks = Tracks(time, fish, robots, tuple(size.tolist()), "track format 1.0", remarks=remarks)
+    time = _times(_member(file, "samplings"), animals, frames)
+    tracks = Tracks(
+        time - time[:1], fish, robots, tuple(size.tolist()), "track format 1.0", remarks=remarks
+    )
     if CONTEXT not in file.attrs:
         return replace(tracks, facts=_facts(file))
     context = parse_context(file.attrs[CONTEXT], f"attribute {CONTEXT}")
-    return context.restore(tracks)
+    return context.restore(replace(tracks, start=time[0] if frames else 0.0))
 
 
 def _entities(entities: dict[str, h5py.Group], frames: int) -> Bodies:
@@ -100,14 +102,18 @@ def _entities(entities: dict[str, h5py.Group], frames: int) -> Bodies:
     return Bodies.from_columns(list(entities), poses, states)
 
 
-def _times(samplings: h5py.Group, frames: int) -> Array:
-    sampling = _member(samplings, _text(_attribute(samplings, "default")))
+def _times(samplings: h5py.Group, animals: list[h5py.Group], frames: int) -> Array:
+    default = _text(_attribute(samplings, "default"))
+    for animal in animals:
+        if _text(animal.attrs.get("sampling", default)) != default:
+            raise Unreadable(f"{animal.name}: sampling: only the file's default one can be read")
+    sampling = _member(samplings, default)
     if TIMES not in sampling:
         return np.arange(frames) / _positive(sampling, "frequency_hz", 1)
     time = sampling[TIMES][:frames].astype(float) / 1e6
     if time.shape != (frames,) or not (np.isfinite(time).all() and (np.diff(time) > 0).all()):
         raise Unreadable(f"{sampling.name}/{TIMES}: needs a rising time for each frame")
-    return time - time[:1]
+    return time
 
 
 def _read_older(file: h5py.File) -> Tracks:

@@ -3,7 +3,7 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from mcap.data_stream import ReadDataStream
@@ -20,6 +20,10 @@ MESSAGE_HEADER = 22
 """A message record's channel, sequence number and two times come before its data."""
 
 _FRAME = struct.Struct("<BQ")
+_FRAME_AND_CHANNEL = struct.Struct("<BQH")
+_MESSAGE_HEADER = struct.Struct("<HIQQ")
+_CHUNK, _INDEX = int(Opcode.CHUNK), int(Opcode.MESSAGE_INDEX)
+_ENDS = int(Opcode.DATA_END), int(Opcode.FOOTER)
 _KINDS: dict[int, type[Schema | Channel | Metadata | Attachment]] = {
     Opcode.SCHEMA: Schema,
     Opcode.CHANNEL: Channel,
@@ -45,17 +49,21 @@ class McapFile:
                     yield record
 
     def parse(self, opcode: int, body: bytes) -> McapRecord | None:
-        stream = ReadDataStream(io.BytesIO(body))
         try:
             if opcode == MESSAGE:
-                return Message.read(stream, len(body))
+                channel, sequence, logged, published = _MESSAGE_HEADER.unpack_from(body)
+                return Message(channel, logged, body[MESSAGE_HEADER:], published, sequence)
+            stream = ReadDataStream(io.BytesIO(body))
             return _KINDS[opcode].read(stream) if opcode in _KINDS else None
         except Exception:  # The library raises whatever the garbage leads to.
             self.damaged += 1
             return None
 
-    def blocks(self) -> Iterator[list[tuple[int, bytes]]]:
-        """The records as (opcode, body), a chunk at a time. Several times faster than `records`."""
+    def blocks(self, ignored: Container[int] = ()) -> Iterator[list[tuple[int, bytes]]]:
+        """The records as (opcode, body), a chunk at a time. Several times faster than `records`.
+
+        Chunks leave out the messages of the `ignored` channels, which may grow meanwhile.
+        """
         size = self.path.stat().st_size
         with self.path.open("rb", buffering=2**20) as file:
             start = file.read(len(MAGIC))
@@ -70,15 +78,15 @@ class McapFile:
                 frame = file.read(_FRAME.size)
                 if len(body) < length:
                     break
-                if opcode in (Opcode.DATA_END, Opcode.FOOTER):
+                if opcode in _ENDS:
                     self.closed = self._ends_properly(size)
                     return
                 last = not frame or frame[0] == 0
-                if opcode == Opcode.CHUNK:
-                    yield self._unpack(body, last)
+                if opcode == _CHUNK:
+                    yield self._unpack(body, last, ignored)
                 elif frame[:1] == b"\0" and body[-1:] == b"\0":
                     break  # A power cut leaves zeros, which may begin inside this record.
-                elif opcode != Opcode.MESSAGE_INDEX:
+                elif opcode != _INDEX:
                     yield [(opcode, body)]
         self.closed = self._ends_properly(size)
         self.damaged += self.closed
@@ -88,7 +96,7 @@ class McapFile:
             file.seek(max(len(MAGIC), size - len(MAGIC)))
             return file.read() == MAGIC
 
-    def _unpack(self, body: bytes, last: bool) -> list[tuple[int, bytes]]:
+    def _unpack(self, body: bytes, last: bool, ignored: Container[int]) -> list[tuple[int, bytes]]:
         try:
             chunk = Chunk.read(ReadDataStream(io.BytesIO(body)))
             if chunk.uncompressed_size > MAX_RECORD_BYTES:
@@ -100,14 +108,17 @@ class McapFile:
         except Exception:  # Each decompressor has errors of its own.
             self.damaged += not last
             return []
-        records, position, unpack = [], 0, _FRAME.unpack_from
-        while position + _FRAME.size <= size:
-            opcode, length = unpack(data, position)
-            start = position + _FRAME.size
+        # This loop is most of the time that reading takes.
+        records, position, unpack = [], 0, _FRAME_AND_CHANNEL.unpack_from
+        frame, latest = _FRAME.size, size - _FRAME_AND_CHANNEL.size
+        while position <= latest:
+            opcode, length, channel = unpack(data, position)
+            start = position + frame
             if opcode == 0 or start + length > size:
                 break
             position = start + length
-            records.append((opcode, data[start:position]))
+            if opcode != MESSAGE or channel not in ignored:
+                records.append((opcode, data[start:position]))
         unchecked_tail = last and not chunk.uncompressed_crc and body[-1:] == b"\0"
         if position < size or unchecked_tail:
             self.damaged += not last

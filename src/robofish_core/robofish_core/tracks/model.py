@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 MAX_POSES = 50_000_000
 """Frames times animals: two days of ten fish at 30 Hz."""
 MAX_ANIMALS = 1000
+LATEST = 1e11
+"""No clock shows more seconds."""
 LONGEST_STEP = 0.5
 """Frames further apart than this many seconds, and than three usual intervals, are a gap."""
 JUMP, JUMP_INTERVAL = 0.05, 0.06
@@ -54,7 +56,7 @@ class Bodies:
 
     @classmethod
     def from_columns(cls, names: Sequence[str], poses: Array, states: Array = None) -> Self:
-        there = _placed(poses)
+        there = placed(poses)
         states = np.where(there, State.MEASURED if states is None else states, State.MISSING)
         poses = np.where((states != State.MISSING)[..., None] & np.isfinite(poses), poses, np.nan)
         ids = np.broadcast_to(np.arange(len(names)), states.shape)
@@ -65,7 +67,7 @@ class Bodies:
         cls, frames: int, frame: Array, ids: Array, names: Sequence[str], poses: Array, state: Array
     ) -> Self:
         """From one row for each animal in each frame. `ids` are indices into `names`."""
-        there = _placed(poses) & (state != State.MISSING)
+        there = placed(poses) & (state != State.MISSING)
         frame, ids = frame[there], ids[there]
         column_of, first_ids = _share_columns(frame, ids, len(names))
         check_size(frames, len(first_ids))
@@ -225,7 +227,7 @@ def last_true(mask: Array) -> Array:
     return np.maximum.accumulate(np.where(mask, index, mask.argmax(axis=0)), axis=0)
 
 
-def _placed(poses: Array) -> Array:
+def placed(poses: Array) -> Array:
     """Whether a position is a number, and none so large that arithmetic on it would overflow."""
     return (np.abs(poses[..., :2]) < 1e9).all(axis=-1)
 

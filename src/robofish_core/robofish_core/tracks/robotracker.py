@@ -6,7 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from robofish_core.geometry import wrap_angle
-from robofish_core.tracks.model import Bodies, Event, Tracks, Unreadable, check_size, from_top_left
+from robofish_core.tracks.model import (
+    LATEST,
+    Bodies,
+    Event,
+    Tracks,
+    Unreadable,
+    check_size,
+    from_top_left,
+)
 from robofish_core.tracks.repair import repaired
 from robofish_core.tracks.text import ENCODING, Layout
 
@@ -44,7 +52,7 @@ def read_robotracker(path: Path, layout: Layout, repair: bool) -> Tracks:
                 cut_short = rows.line_num
                 continue
             time = number(2)
-            if not time.is_integer():
+            if not (time.is_integer() and abs(time) < 1000 * LATEST):
                 raise Unreadable(f"line {rows.line_num}: {row[2]!r:.40} is no whole millisecond")
             if times and time <= times[-1]:
                 raise Unreadable(f"line {rows.line_num}: the time {row[2]} does not advance")
@@ -82,6 +90,7 @@ def _body_starts(row: list[str]) -> range:
 
 def _bodies(rows: list[tuple[float, ...]], frames: int, kind: str) -> Bodies:
     table = np.array(rows).reshape(-1, 5)
+    table[np.isinf(table)] = np.nan
     frame, column = table[:, :2].astype(int).T
     count = column.max(initial=-1) + 1
     check_size(frames, count)

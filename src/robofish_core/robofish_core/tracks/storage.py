@@ -60,7 +60,8 @@ class Storage:
         types: dict[int, str] = {}
         by_topic: dict[str, list[bytes]] = {}
         by_channel: dict[bytes, list[bytes]] = {}
-        for block in file.blocks():
+        ignored: set[int] = set()
+        for block in file.blocks(ignored):
             for opcode, body in block:
                 if opcode == MESSAGE:
                     if (batch := by_channel.get(body[:2])) is not None:
@@ -69,10 +70,12 @@ class Storage:
                     types[record.id] = record.name
                 elif isinstance(record, Metadata):
                     self.metadata.append(record)
-                elif isinstance(record, Channel) and self.wanted(
-                    record.topic, types.get(record.schema_id, "")
-                ):
-                    by_channel[body[:2]] = by_topic.setdefault(record.topic, [])
+                elif isinstance(record, Channel):
+                    if self.wanted(record.topic, types.get(record.schema_id, "")):
+                        by_channel[body[:2]] = by_topic.setdefault(record.topic, [])
+                        ignored.discard(record.id)
+                    elif body[:2] not in by_channel:
+                        ignored.add(record.id)
             for topic, batch in by_topic.items():
                 if _is_full(batch):
                     yield topic, batch
@@ -86,7 +89,9 @@ class Storage:
             try:
                 # Without this, SQLite refuses a file that is shorter than its header says.
                 database.execute("PRAGMA writable_schema = ON")
-                topics = database.execute("SELECT id, name, type FROM topics").fetchall()
+                topics = database.execute(
+                    "SELECT id, name, type FROM topics WHERE typeof(name) = 'text'"
+                ).fetchall()
             except sqlite3.Error as error:
                 raise Unreadable(f"{path.name}: {error}") from None
             names = {number: name for number, name, kind in topics if self.wanted(name, kind)}

@@ -1,6 +1,7 @@
 """Finding the table in a text file, as programs and spreadsheets save it."""
 
 import csv
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from robofish_core.tracks.model import Unreadable
 ENCODING = "utf-8-sig"
 SEPARATORS = ",;\t|"
 HEAD_CHARACTERS = 2**16
+TRACK_COLUMNS = ("time", "id", "x", "y")
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class Layout:
     cells: list[str]  # of that line, in lower case
 
 
-def find_table(path: Path) -> Layout:
+def find_table(path: Path, columns: tuple[str, ...] = TRACK_COLUMNS) -> Layout:
+    """The first line that names several of the columns, or that is a log's row."""
     with path.open(encoding=ENCODING, errors="replace") as file:
         head = file.read(HEAD_CHARACTERS)
     if not head.strip():
@@ -30,10 +33,10 @@ def find_table(path: Path) -> Layout:
         for separator in SEPARATORS:
             row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             cells = [cell.strip().lower() for cell in row]
-            if len({"time", "id", "x", "y"}.intersection(cells)) > 1:
-                return Layout("tidy", separator, number, cells)
-            if len(cells) > 9 and cells[3] == "r":
+            names = [re.sub(r"[\s-]+", "_", cell) for cell in cells]
+            if len(set(columns).intersection(names)) > 1:
+                return Layout("tidy", separator, number, names)
+            if columns == TRACK_COLUMNS and len(cells) > 9 and cells[3] in ("r", "f"):
                 return Layout("robotracker", separator, number, cells)
-    raise Unreadable(
-        "neither a RoboTracker log nor a table whose header names the columns time, id, x and y"
-    )
+    what = "neither a RoboTracker log nor" if columns == TRACK_COLUMNS else "not"
+    raise Unreadable(f"{what} a table whose header names the columns {', '.join(columns)}")

@@ -1,7 +1,5 @@
 """Our CSV: a row for each animal in each frame, and a JSON sidecar for everything else."""
 
-import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -12,16 +10,26 @@ from robofish_core.arrays import Array
 from robofish_core.files import read_limited
 from robofish_core.spreadsheet import from_cell, to_cell
 from robofish_core.tracks.context import Context, parse_context
-from robofish_core.tracks.model import STATE_NAMES, Bodies, Tracks, Unreadable, check_size
-from robofish_core.tracks.text import ENCODING, Layout
+from robofish_core.tracks.model import (
+    LATEST,
+    STATE_NAMES,
+    Bodies,
+    Tracks,
+    Unreadable,
+    placed,
+)
+from robofish_core.tracks.table import Table
+from robofish_core.tracks.text import TRACK_COLUMNS, Layout
 
 NUMBERS = ("frame", "time", "x", "y", "heading")
 WORDS = ("id", "state", "kind", "unit")
-REQUIRED = ("time", "id", "x", "y")
-NO_VALUE = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NAN", "null", "NULL"]
 MAX_SIDECAR_BYTES = 2**26
 LARGEST_METRES = 5.0
 """No position in the largest tank is further from its centre."""
+LONGEST_INTERVAL = 5.0
+"""Without a sidecar, frames that lie more seconds apart suggest times in milliseconds."""
+MAX_EMPTY_FRAMES = 3_000_000
+"""A day at 30 Hz. More frames without a row come from a slip, and would fill the memory."""
 
 
 def sidecar_of(path: Path) -> Path:
@@ -57,13 +65,19 @@ def _quoted(text: str) -> str:
 
 
 def read_tidy(path: Path, layout: Layout) -> Tracks:
-    table = _Table(path, layout)
+    table = Table(path, layout, TRACK_COLUMNS, NUMBERS, WORDS)
+    if table.rows.empty:
+        raise Unreadable("there are no rows below the header")
     poses = np.stack([table.numbers(name) for name in ("x", "y", "heading")], axis=1)
     context, remarks = _context(sidecar_of(path), table, poses)
     time, frame = _timeline(table, context.frames)
+    if not sidecar_of(path).exists():
+        _check_units(table, time, poses[:, 2])
     ids, names = table.words("id", from_cell)
     states = table.choice("state", STATE_NAMES)
     kinds = table.choice("kind", ("fish", "robot"))
+    if "kind" not in table.rows:
+        kinds = np.array([name.lower() == "robot" for name in names], int)[ids]
     cell = (frame * len(names) + ids) * 2 + kinds
     table.refuse(pd.Series(cell).duplicated().to_numpy(), "id", "is in this frame twice")
     fish, robots = (
@@ -72,7 +86,7 @@ def read_tidy(path: Path, layout: Layout) -> Tracks:
     )
     size = context.size
     if size is None:
-        reach = np.abs(np.nan_to_num(poses[:, :2], posinf=0, neginf=0)).max(axis=0)
+        reach = np.abs(poses[placed(poses), :2]).max(axis=0, initial=0)
         width, height = np.maximum(1, np.round(2 * reach, 1) if context.unit == "m" else reach)
         size = float(width), float(height)
         remarks.append(f"The size is taken to be {width:g} × {height:g} {context.unit}.")
@@ -80,103 +94,31 @@ def read_tidy(path: Path, layout: Layout) -> Tracks:
     return context.restore(tracks)
 
 
-class _Table:
-    """The known columns of a file, with errors that name the line."""
-
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self.layout = layout
-        for name in NUMBERS + WORDS:
-            if layout.cells.count(name) > 1:
-                raise Unreadable(f"line {layout.line + 1}: the column {name} is there twice")
-            if name in REQUIRED and name not in layout.cells:
-                raise Unreadable(f"line {layout.line + 1}: the header has no column {name}")
-        known = NUMBERS + WORDS
-        names = [cell if cell in known else f"_{at}" for at, cell in enumerate(layout.cells)]
-        with path.open(encoding=ENCODING, errors="replace") as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            warnings.simplefilter("ignore", pd.errors.ParserWarning)
-            for _ in range(layout.line + 1):
-                file.readline()
-            try:
-                rows = pd.read_csv(
-                    file,
-                    sep=layout.separator,
-                    names=[*names, "_beyond"],
-                    index_col=False,
-                    dtype=dict.fromkeys(WORDS, "category"),
-                    keep_default_na=False,
-                    na_values=dict.fromkeys(NUMBERS, NO_VALUE) | {"_beyond": [""]},
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                )
-            except ValueError as error:
-                raise Unreadable(f"below the header: {str(error).strip()}") from None
-        self.rows = rows[rows[["time", "x", "y"]].notna().any(axis=1)]
-        if self.rows.empty:
-            raise Unreadable("there are no rows below the header")
-        beyond = self.rows["_beyond"].notna().to_numpy()
-        self.refuse(beyond, "_beyond", "is beyond the last column; write decimals with a point")
-
-    def refuse(self, bad: Array, name: str, problem: str) -> None:
-        if bad.any():
-            row = bad.argmax()
-            line, cell = self.rows.index[row] + self.layout.line + 2, self.rows[name].iloc[row]
-            column = "" if name.startswith("_") else f"{name}: "
-            shown = "an empty cell" if pd.isna(cell) or cell == "" else f"{str(cell)!r:.40}"
-            raise Unreadable(f"line {line}: {column}{shown} {problem}")
-
-    def numbers(self, name: str) -> Array:
-        if name not in self.rows:
-            return np.full(len(self.rows), np.nan)
-        cells = self.rows[name]
-        if cells.dtype.kind in "iuf":
-            return cells.to_numpy(float)
-        text = cells.astype(str).str.strip().str.replace("−", "-")
-        if self.layout.separator != ",":
-            text = text.str.replace(",", ".")
-        values = pd.to_numeric(text, errors="coerce").to_numpy(float)
-        given = (cells.notna() & ~text.isin(NO_VALUE)).to_numpy()
-        self.refuse(np.isnan(values) & given, name, "is not a number with a decimal point")
-        return values
-
-    def words(self, name: str, tidy: Callable[[str], str]) -> tuple[Array, list[str]]:
-        """Each row's index into the column's distinct words, with numbers in their order."""
-        column = self.rows[name].cat.remove_unused_categories().cat
-        spelled = [tidy(str(word).strip()) for word in column.categories] + [""]
-        words = sorted(set(spelled), key=lambda word: (len(word), word))
-        place = {word: index for index, word in enumerate(words)}
-        return np.array([place[word] for word in spelled])[column.codes], words
-
-    def choice(self, name: str, choices: tuple[str, ...]) -> Array:
-        """Each row's index into `choices`, which is 0 if there is no such column."""
-        if name not in self.rows:
-            return np.zeros(len(self.rows), int)
-        codes, words = self.words(name, str.lower)
-        chosen = np.array([choices.index(word) if word in choices else -1 for word in words])[codes]
-        self.refuse(chosen < 0, name, f"is none of {', '.join(choices)}")
-        return chosen
-
-
-def _timeline(table: _Table, frames: int | None) -> tuple[Array, Array]:
+def _timeline(table: Table, frames: int | None) -> tuple[Array, Array]:
     """The time of each frame, those without rows included, and the frame of each row."""
     seconds = table.numbers("time")
-    table.refuse(~np.isfinite(seconds), "time", "is not a time in seconds")
+    table.refuse(~(np.abs(seconds) < LATEST), "time", "is not a time in seconds")
     if "frame" not in table.rows:
         time, frame = np.unique(seconds, return_inverse=True)
         return time, frame
     numbers = table.numbers("frame")
-    table.refuse(~(numbers >= 0) | (numbers != np.round(numbers)), "frame", "is no frame number")
+    whole = (numbers >= 0) & (numbers < 2**52) & (numbers == np.trunc(numbers))
+    table.refuse(~whole, "frame", "is no frame number")
     present, first, index = np.unique(numbers, return_index=True, return_inverse=True)
     times = seconds[first]
     table.refuse(seconds != times[index], "time", "differs from the time of the frame's first row")
     stuck = np.append(False, np.diff(times) <= 0)[index]
     table.refuse(stuck, "time", "is no later than the frame before; was it rounded?")
-    check_size(int(min(present[-1] - present[0], 1e18)), 1)
+    if len(present) >= 10 and np.gcd.reduce(np.diff(present).astype(int)) > 1:
+        # Only every so many frames were kept, and those between them are no gaps.
+        stride = np.gcd.reduce(np.diff(present).astype(int))
+        numbers, present, frames = numbers // stride, present // stride, None
+    _check_empty(int(present[-1] - present[0]) - len(present), "frame")
     time = np.interp(np.arange(present[0], present[-1] + 1), present, times)
     frame = (numbers - present[0]).astype(int)
-    if frames and len(time) > 1 and present[-1] < frames:
+    if frames and len(time) > 1 and int(present[-1]) < frames:
         # The video began before the first animal was found, or went on after the last.
-        check_size(frames, 1)
+        _check_empty(frames - len(present), "the sidecar's frames")
         interval = np.median(np.diff(time))
         before = time[0] + interval * np.arange(-present[0], 0)
         after = time[-1] + interval * np.arange(1, frames - present[-1])
@@ -184,16 +126,33 @@ def _timeline(table: _Table, frames: int | None) -> tuple[Array, Array]:
     return time, frame
 
 
-def _context(sidecar: Path, table: _Table, poses: Array) -> tuple[Context, list[str]]:
+def _check_empty(frames: int, name: str) -> None:
+    if frames > MAX_EMPTY_FRAMES:
+        raise Unreadable(f"{name}: over {MAX_EMPTY_FRAMES:,} frames have no row")
+
+
+def _check_units(table: Table, time: Array, headings: Array) -> None:
+    """Other programs write degrees and milliseconds, which would pass for radians and seconds."""
+    turns = np.nan_to_num(np.abs(headings), posinf=0) / (2 * np.pi)
+    table.refuse(turns > 1.01, "heading", "is over a whole turn; give radians")
+    if len(time) > 1 and (interval := np.median(np.diff(time))) > LONGEST_INTERVAL:
+        raise Unreadable(f"time: the frames lie {interval:g} apart; give seconds")
+
+
+def _context(sidecar: Path, table: Table, poses: Array) -> tuple[Context, list[str]]:
     if sidecar.exists():
-        return parse_context(read_limited(sidecar, MAX_SIDECAR_BYTES), sidecar.name), []
+        context = parse_context(read_limited(sidecar, MAX_SIDECAR_BYTES), sidecar.name)
+        if "unit" in table.rows:
+            differs = table.choice("unit", ("m", "px")) != (context.unit == "px")
+            table.refuse(differs, "unit", f"is not the unit in {sidecar.name}")
+        return context, []
     remark = f"There is no {sidecar.name} beside it, so nothing is known of the trial"
     unit: Literal["m", "px"]
     if "unit" in table.rows:
         in_pixels = table.choice("unit", ("m", "px"))
         table.refuse(in_pixels != in_pixels[0], "unit", "differs from the first row's")
         return Context(unit="px" if in_pixels[0] else "m"), [f"{remark}."]
-    positions = poses[:, :2][np.isfinite(poses[:, :2])]
+    positions = poses[placed(poses), :2]
     if np.abs(positions).max(initial=0) <= LARGEST_METRES:
         unit, guess = "m", "metres"
     elif np.percentile(positions, 5) >= 0:

@@ -1,14 +1,13 @@
 """The curve that a training folder keeps."""
 
 import csv
-import io
-import math
 from pathlib import Path
 
 import numpy as np
 
 from robofish_core.errors import UserError
-from robofish_core.files import read_limited
+from robofish_core.tracks.model import Unreadable
+from robofish_core.tracks.text import find_table
 
 COLUMNS = ("steps", "training_return", "evaluation_return")
 
@@ -18,12 +17,10 @@ def read_curve(folder: Path) -> dict[str, np.ndarray] | None:
     path = folder / "curve.csv"
     if not path.is_file():
         return None
-    text = read_limited(path, 2**27).decode("utf-8-sig", "replace")
-    rows = csv.DictReader(io.StringIO(text, newline=""))
+    from robofish_core.tracks.table import Table  # pandas is slow to import.
+
     try:
-        if missing := [name for name in COLUMNS if name not in (rows.fieldnames or ())]:
-            raise UserError(f"{path}: not as training wrote it: no column {missing[0]!r}")
-        values = [[float(row[name] or math.nan) for name in COLUMNS] for row in rows]
-    except (ValueError, csv.Error) as error:
-        raise UserError(f"{path}: line {rows.line_num}: {error}") from None
-    return dict(zip(COLUMNS, np.reshape(values, (-1, len(COLUMNS))).T, strict=True))
+        table = Table(path, find_table(path, COLUMNS), required=COLUMNS, numbers=COLUMNS)
+        return {name: table.numbers(name) for name in COLUMNS}
+    except (Unreadable, csv.Error) as error:
+        raise UserError(f"{path}: {error}") from None

@@ -148,12 +148,15 @@ def write_metadata(folder: Path, paths: list[Path]) -> int:
 
 def _topic(summary: Summary, number: int) -> dict[str, Any]:
     channel = summary.channels[number]
-    profiles = channel.metadata.get("offered_qos_profiles", "")
+    try:
+        profiles = yaml.safe_load(channel.metadata.get("offered_qos_profiles", ""))
+    except yaml.YAMLError:  # Damaged, in a bag without checksums. Playing then uses defaults.
+        profiles = None
     return {
         "name": channel.topic,
         "type": summary.schemas[channel.schema_id].name,
         "serialization_format": channel.message_encoding,
-        "offered_qos_profiles": yaml.safe_load(profiles) or [],
+        "offered_qos_profiles": profiles or [],
         "type_description_hash": channel.metadata.get("topic_type_hash", ""),
     }
 
