@@ -12,7 +12,7 @@ class CameraSettings(Settings):
     topic: str = setting("", "the sensor_msgs/Image topic, if not top/image or bottom/image")
     rate: float | None = setting(
         None,
-        "the frame rate asked of a device, or that of a folder of frames (30 if not given)",
+        "the frame rate asked of a device, or that of a video or folder (a folder's default is 30)",
         "Hz",
         gt=0,
         le=10_000,

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from robofish_core.arrays import Array
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
-from robofish_core.files import refuse_existing, replacing
+from robofish_core.files import claiming, refuse_existing, replacing
 from robofish_tracker.calibration import CameraCalibration
 from robofish_tracker.fish_settings import TrackSettings
 from robofish_tracker.fish_tracker import FishTracker, Tracked
@@ -62,9 +62,9 @@ def track_source(
     finished, writer, started = False, None, time.monotonic()
     cv2.setNumThreads(1)
     with ExitStack() as stack:
-        table = stack.enter_context(stack.enter_context(replacing(out)).open("w"))
+        table = stack.enter_context(stack.enter_context(claiming(out)).open("w"))
         table.write(f"{COLUMNS}\n")
-        film = video and stack.enter_context(stack.enter_context(replacing(video)).open("wb"))
+        film = video and stack.enter_context(stack.enter_context(claiming(video)).open("wb"))
         bar = stack.enter_context(tqdm(total=source.count or None, unit="frame", delay=0.2))
         with suppress(KeyboardInterrupt):
             for frame in source if source.live else _ahead(source):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ DEFAULT_RATE = 30.0
 PICTURES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_PICTURE_BYTES = 2**29
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG. Other video has black at 16 and white at 235.
+_NO_TIMESTAMPS = 0x80  # FFmpeg's AVFMT_NOTIMESTAMPS.
 TRIAL_VIDEO = "top.mp4"
 START_TAG = "robofish video 1, first frame at ns "
 """Begins the comment of a trial's video, whose own times count from its first frame."""
@@ -73,7 +75,15 @@ def open_source(camera: CameraSettings, resolution: tuple[int, int] | None = Non
         return Folder(path, camera.rate or DEFAULT_RATE)
     if not path.exists():
         raise UserError(f"{path}: no such video, folder or device")
-    return Video(path)
+    _refuse_stack(path)
+    video = Video(path)
+    if not video.timed:
+        if camera.rate is None:
+            raise UserError(
+                f"{path}: stores no times for its frames; give --rate, or the camera's rate"
+            )
+        video.retime(camera.rate)
+    return video
 
 
 class EightBits:
@@ -157,13 +167,21 @@ class Video(Source):
         start = comment.removeprefix(START_TAG)
         self.start = int(start) if start != comment and start.isdigit() else 0
         """The first frame's capture time if it is a trial's video, and otherwise 0."""
+        # For a bare stream, such as a Raspberry Pi's .h264, FFmpeg makes up 25 Hz.
+        self.timed = not self._file.format.flags & _NO_TIMESTAMPS
+
+    def retime(self, rate: float) -> None:
+        """Ignore the stored times, as those of a slow-motion video are for playing it."""
+        if self.start:
+            raise UserError(f"rate: {self.path} is a trial's video, and has the true times")
+        self.rate, self.timed = rate, False
 
     def __iter__(self) -> Iterator[Frame]:
         narrow = EightBits()
         first, last = None, None
         for picture in self._pictures():
             upright = np.rot90(narrow(_grey(picture)), round(picture.rotation / 90))
-            stamp = None if picture.pts is None else round(picture.time * 1e9)
+            stamp = None if picture.pts is None or not self.timed else round(picture.time * 1e9)
             first = (stamp or 0) if first is None else first
             if last is None:
                 last = 0
@@ -213,6 +231,7 @@ class Folder(Source):
         )
         if not self.files:
             raise UserError(f"{path}: holds no pictures ({', '.join(sorted(PICTURES))})")
+        _refuse_stack(self.files[0])
         self.count = len(self.files)
 
     def __iter__(self) -> Iterator[Frame]:
@@ -238,12 +257,28 @@ class Folder(Source):
 
 def _read_picture(path: Path) -> Array:
     data = np.frombuffer(read_limited(path, MAX_PICTURE_BYTES), np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH) if data.size else None
+    try:
+        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH)
+    except cv2.error:  # An empty file, or a size beyond OpenCV's limit.
+        image = None
     if image is None:
         raise UserError(f"{path}: not a readable picture")
+    if image.dtype.kind == "f":
+        raise UserError(f"{path}: floating-point pixels have no set range; save 8 or 16 bits")
     return image
 
 
-def _natural(path: Path) -> list[str | int]:
-    parts = re.split("([0-9]+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _refuse_stack(path: Path) -> None:
+    """Of a TIFF with many pages, FFmpeg and OpenCV would both give only the first."""
+    if path.suffix.lower() in (".tif", ".tiff"):
+        from PIL import Image
+
+        with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
+            if getattr(picture, "is_animated", False):
+                raise UserError(f"{path}: a stack; save it as a folder of pictures, or a video")
+
+
+def _natural(path: Path) -> list[str | Decimal]:
+    """Frames may be named by their time, and then 0.85 comes before 0.9."""
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", path.name.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]

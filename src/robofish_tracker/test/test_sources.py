@@ -163,3 +163,34 @@ def test_an_unknown_or_short_image_is_refused():
         read_image(serialized("32FC1", np.zeros((2, 2), np.float32)), EightBits())
     with pytest.raises(UserError, match="came with 4 bytes"):
         read_image(serialized("rgb8", np.zeros((2, 2), np.uint8)), EightBits())
+
+
+def test_frames_named_by_their_time_open_in_its_order(tmp_path):
+    for grey, name in enumerate(["t0.85", "t0.9", "t1", "t1.05"]):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.full((4, 6), grey, np.uint8))
+    assert [frame.image[0, 0] for frame in frames_of(tmp_path)] == [0, 1, 2, 3]
+
+
+def test_a_bare_stream_needs_a_rate_and_a_slowed_video_can_be_given_one(tmp_path):
+    for name in ("pi.h264", "slow.mp4"):
+        write_video(tmp_path / name, [0, 40, 80])
+    with pytest.raises(UserError, match=r"pi\.h264: stores no times"):
+        frames_of(tmp_path / "pi.h264")
+    slow = open_source(CameraSettings(source=tmp_path / "slow.mp4"))
+    slow.retime(100)
+    for frames in (frames_of(tmp_path / "pi.h264", rate=100), slow):
+        assert [frame.stamp for frame in frames] == [0, 10**7, 2 * 10**7]
+
+
+def test_pictures_that_would_be_misread_are_refused(tmp_path):
+    picture = tmp_path / "a.tif"
+    cv2.imwritemulti(str(picture), [np.zeros((4, 6), np.uint8)] * 3)
+    for source in (picture, tmp_path):
+        with pytest.raises(UserError, match=r"a\.tif: a stack"):
+            frames_of(source)
+    cv2.imwrite(str(picture), np.full((4, 6), 0.5, np.float32))
+    with pytest.raises(UserError, match=r"a\.tif: floating-point pixels"):
+        frames_of(tmp_path)
+    picture.write_bytes(b"P5 60000 60000 255\n" + bytes(99))
+    with pytest.raises(UserError, match=r"a\.tif: not a readable picture"):
+        frames_of(tmp_path)

@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from robofish_tracker.offline import track_source
-    from robofish_tracker.sources import Video, open_source
+    from robofish_tracker.sources import Folder, Video, open_source
 
     values, camera = {}, CameraSettings()
     if options.config:
@@ -49,6 +49,10 @@ def run(options: argparse.Namespace) -> int:
     rig = _rig(settings.calibration) if settings.calibration else None
     camera = camera.part(CameraSettings, source=options.source.absolute(), rate=settings.rate)
     source = open_source(camera, rig.camera.resolution if rig else None)
+    if isinstance(source, Video) and settings.rate and "rate" in given(options):
+        source.retime(settings.rate)
+    if isinstance(source, Folder) and not settings.rate:
+        print(f"Without --rate, the frames are taken to be {source.rate:g} Hz.", file=sys.stderr)
     if isinstance(source, Video) and source.start:
         rig = _recorded_rig(source.path.parent, rig)
 
