@@ -1,6 +1,9 @@
 import csv
+import json
 import math
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -76,6 +79,28 @@ def test_copies_and_spellings_add_no_animal(tmp_path):
     result = write_report([tmp_path], tmp_path / "report.html")
     assert (result["trials"], result["animals"]) == (2, 1)
     assert "a copy" in result["unread"][0]
+
+
+def test_symbols_tell_animals_apart_and_an_accents_spelling_no_treatments(tmp_path):
+    trials = [("♀3", "gef\xfchrt"), ("♂3", "gefu\u0308hrt"), ("♂ 03", "Gef\xfchrt")]
+    summaries = [
+        Summary.of(scored(write_trial(tmp_path / str(number), *trial)))
+        for number, trial in enumerate(trials)
+    ]
+    (treatment,) = Comparison(summaries).treatments
+    assert [len(trials) for trials in treatment.animals.values()] == [1, 2]
+
+
+def test_the_commands_processes_keep_the_order_and_name_what_is_not_read(tmp_path):
+    for number in range(3):
+        write_trial(tmp_path / f"t{number}", f"G{number}", "a", 0.1 + number / 20, id=str(number))
+    shutil.copytree(tmp_path / "t0", tmp_path / "t3")
+    (tmp_path / "sheet.csv").write_text("fish,length\n")
+    command = [sys.executable, "-m", "robofish_bringup", "report", ".", "--json"]
+    result = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    follows = [row["follow_cm_s"] for row in result["rows"]]
+    assert follows == pytest.approx([expected_follow(speed) for speed in (0.1, 0.15, 0.2)])
+    assert [problem.partition(":")[0] for problem in result["unread"]] == ["sheet.csv", "t3"]
 
 
 def test_the_files_of_two_trials_in_one_folder_are_not_taken_for_one(tmp_path):

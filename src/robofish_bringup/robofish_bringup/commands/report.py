@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -29,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from robofish_lab.report.build import write_report
 
-    result = write_report(options.sources, options.out, options.csv, options.run)
+    cores = len(os.sched_getaffinity(0))
+    result = write_report(options.sources, options.out, options.csv, options.run, cores)
     for problem in result.get("unread", ()):
         print(f"robofish: not read: {problem}", file=sys.stderr)
     if options.json:

@@ -1,14 +1,12 @@
 """From sources to the page, the table and the JSON."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
-from tqdm import tqdm
 
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing
@@ -17,20 +15,27 @@ from robofish_lab.pages.figures import picture
 from robofish_lab.pages.page import write_page
 from robofish_lab.pages.table import write_csv
 from robofish_lab.report import study_figures, trial_figures
-from robofish_lab.report.comparison import Comparison, Summary, animal_of, exclude_rehearsals
+from robofish_lab.report.comparison import Comparison, animal_of, exclude_rehearsals
+from robofish_lab.report.entries import Entry, enter, read_entries
 from robofish_lab.report.methods import DEFINITIONS, method_facts, pooled_facts
 from robofish_lab.report.scores import COMPARED, Scored
 from robofish_lab.report.trials import find_sources, split_trials
 
-MOST_OVERVIEWS = 200
 MOST_EVENTS = 200
 _LISTED_EVENTS = ("trial_start", "phase", "swap", "fault", "disarmed", "trial_end")
 
 
 def write_report(
-    sources: Sequence[Path], page: Path, table: Path | None = None, run: str | None = None
+    sources: Sequence[Path],
+    page: Path,
+    table: Path | None = None,
+    run: str | None = None,
+    processes: int = 1,
 ) -> dict[str, Any]:
-    """Write the page and the CSV of trials, by default beside it, and return the figures."""
+    """Write the page and the CSV of trials, by default beside it, and return the figures.
+
+    Several `processes` are forked, which is safe only in a program that has started no thread.
+    """
     if page.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{page}: the report's name must end in .html")
     if table and table.suffix.lower() != ".csv":
@@ -41,44 +46,23 @@ def write_report(
     beside = page.with_suffix(".csv")
     if table := table or (None if len(found) == 1 and beside.exists() else beside):
         refuse_existing(table)
-    unread: list[str] = []
-    trials = _read(found, run, unread)
-    first = list(itertools.islice(trials, 2))
-    if not first:
-        raise UserError(unread[0] if unread else f"{sources[0]}: it holds no trial")
-    if len(first) == 1 and not unread:
-        rows, result = [first[0].row], first[0].row
-        _trial_page(first.pop(), page)
+    trials = []
+    if len(found) == 1:
+        (source,) = found
+        trials = split_trials(source, read_tracks(source, run))
+    if len(trials) == 1:
+        scored = Scored(trials[0])
+        rows, result = [scored.row], scored.row
+        _trial_page(scored, page)
     else:
-        result = _study_page(itertools.chain(_emptying(first), trials), unread, page, table)
+        entries, unread = (enter(trials), []) if trials else read_entries(found, run, processes)
+        if not entries:
+            raise UserError(unread[0] if unread else f"{sources[0]}: it holds no trial")
+        result = _study_page(entries, unread, page, table)
         rows = result["rows"]
     if table:
         write_csv(table, rows)
     return _without_nan(result | {"report": str(page), "csv": table and str(table)})
-
-
-def _read(found: dict[Path, bool], run: str | None, unread: list[str]) -> Iterator[Scored]:
-    """A file that was only found in a folder may be anything, so it is listed if it is no trial."""
-    seen: set[tuple[Any, Any]] = set()
-    for source in tqdm(found, "reading", unit="file", delay=2, leave=False, disable=None):
-        try:
-            for trial in split_trials(source, read_tracks(source, run)):
-                # An export or a recovered copy keeps its recording's id.
-                identity = str(trial.fact("id") or source), trial.fact("part")
-                if identity in seen:
-                    unread.append(f"{source}: a copy of a trial that is counted already")
-                    continue
-                seen.add(identity)
-                yield Scored(trial)
-        except UserError as error:
-            if found[source]:
-                raise
-            unread.append(str(error))
-
-
-def _emptying(trials: list[Scored]) -> Iterator[Scored]:
-    while trials:
-        yield trials.pop(0)
 
 
 def _trial_page(scored: Scored, page: Path) -> None:
@@ -112,17 +96,9 @@ def _trial_page(scored: Scored, page: Path) -> None:
 
 
 def _study_page(
-    trials: Iterator[Scored], unread: list[str], page: Path, table: Path | None
+    entries: list[Entry], unread: list[str], page: Path, table: Path | None
 ) -> dict[str, Any]:
-    summaries, facts, studies = [], [], set()
-    overviews: list[tuple[str, Sequence[str]]] = []
-    for scored in trials:
-        summaries.append(Summary.of(scored))
-        facts.append(method_facts(scored))
-        studies.add(str(scored.trial.fact("study", "name") or ""))
-        draw = partial(trial_figures.draw_overview, scored=scored)
-        drawn = picture(draw, 1.8, fit=False, dpi=170) if len(overviews) < MOST_OVERVIEWS else ""
-        overviews.append((drawn, scored.trial.tracks.remarks))
+    summaries, studies = [entry.summary for entry in entries], {entry.study for entry in entries}
     exclude_rehearsals(summaries)
     comparison, figures = Comparison(summaries), {}
     if comparison.measures:
@@ -152,10 +128,10 @@ def _study_page(
         rows=rows,
         comparison=comparison,
         figures=figures,
-        overviews=overviews,
+        overviews=[(entry.overview, entry.remarks) for entry in entries],
         unread=unread,
         table=table,
-        facts=pooled_facts(facts),
+        facts=pooled_facts([entry.facts for entry in entries]),
         definitions=DEFINITIONS,
     )
     return {**counts, "unread": unread, **comparison.as_json(), "rows": rows}

@@ -14,7 +14,7 @@ from robofish_core.statistics import Estimate, difference_interval, mean_interva
 from robofish_lab.report.scores import COMPARED, Measure, Scored
 from robofish_lab.report.signals import ratio
 from robofish_lab.settings import Kind
-from robofish_lab.trials.names import subject_key
+from robofish_lab.trials.names import folded, subject_key
 
 ALL_PAIRS_UP_TO = 4
 LONGEST_COURSE = 86_400
@@ -124,7 +124,7 @@ class Comparison:
     def __init__(self, trials: Sequence[Summary]) -> None:
         grouped: dict[str, list[Summary]] = defaultdict(list)
         for trial in trials:
-            grouped[trial.row["treatment"].casefold()].append(trial)
+            grouped[folded(trial.row["treatment"])].append(trial)
         order = sorted(grouped, key=lambda name: (name != "control", name))
         self.treatments = [Treatment(grouped[n][0].row["treatment"], grouped[n]) for n in order]
         self.compared = [treatment for treatment in self.treatments if treatment.animals]

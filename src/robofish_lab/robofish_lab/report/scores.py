@@ -116,7 +116,7 @@ class Scored:
             "treatment": trial.treatment,
             "animal": trial.animal,
             "started": trial.fact("started"),
-            "kind": trial.fact("kind"),
+            "kind": str(trial.fact("kind") or "") or None,
             "outcome": trial.outcome,
             "included": not self.exclusion,
             "exclusion": self.exclusion,

@@ -22,5 +22,7 @@ def folded(text: str) -> str:
 
 def subject_key(subject: str) -> tuple[str, ...]:
     """The same for `F-07`, `f 7` and `F7`. A needless question costs less than a repeated test."""
-    parts = re.findall(r"\d+|[^\W\d_]+", folded(subject))
+    # Only punctuation and spaces separate: ♀3 is not ♂3, and vowel signs are part of a word.
+    spaced = "".join(" " if unicodedata.category(c)[0] in "PC" else c for c in folded(subject))
+    parts = re.findall(r"\d+|[^\d ]+", spaced)
     return tuple(part.lstrip("0") for part in parts) or (folded(subject),)
