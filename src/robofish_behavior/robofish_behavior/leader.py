@@ -1,11 +1,15 @@
 """The one interface of policy files and scripted leaders."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from __future__ import annotations
 
-from robofish_core.arrays import Array
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
 from robofish_core.common import Tank
 from robofish_core.settings import Settings, setting
+
+if TYPE_CHECKING:  # Settings import this module, and `--help` does without NumPy.
+    from robofish_core.arrays import Array
 
 
 class RaySettings(Settings):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from robofish_core.arrays import Array
 
@@ -56,4 +55,6 @@ def _moments(values: ArrayLike) -> tuple[float, float, int]:
 
 def t_margin(error: Array, freedom: float) -> Array:
     """Half the interval's width, for a standard error or an array of them."""
+    from scipy.special import stdtrit  # It is slow to import, and one trial's report does without.
+
     return float(stdtrit(max(freedom, 1), (1 + CONFIDENCE) / 2)) * error
