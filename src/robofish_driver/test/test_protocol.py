@@ -81,3 +81,19 @@ def test_line_noise_is_survived(chunks):
         conversation.receive(chunk, 1)
     conversation.receive(b"\r\nOK\r\n", 1)
     assert conversation.may_send(1)
+
+
+PIECES = [b"OK", b"\r\n", b"\n", b"57600", b"7 -8", b"-", b"9" * 11, b"\0", b"x" * 70, GREETING]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map(b"".join), st.integers(1, 20))
+def test_replies_mean_the_same_however_the_port_cuts_them(replies, size):
+    def heard(chunks):
+        conversation = greeted()
+        conversation.speed((5, 5), 1)
+        readings = [one for chunk in chunks for one in conversation.receive(chunk, 1)]
+        return readings, conversation.acknowledged, conversation.bad_replies
+
+    whole = heard([replies])
+    assert heard(replies[at : at + size] for at in range(0, len(replies), size)) == whole
+    assert len(whole[0]) <= 1  # One request has one answer.

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import socket
 import threading
 from collections.abc import Awaitable, Callable
@@ -79,7 +80,7 @@ def _application(run: Run) -> web.Application:
         if request.content_type != "application/json":
             raise web.HTTPUnsupportedMediaType
         try:
-            fields = await request.json()
+            fields = json.loads(await request.read())
             if not isinstance(fields, dict):
                 raise UserError("expected a JSON object")
             return web.json_response(await run.command(request.match_info["name"], fields))
