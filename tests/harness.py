@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -38,9 +37,8 @@ def children(process):
 
 
 def nodes_of(process):
-    """The process id of each node that a starter has started, by its module's name."""
-    commands = {child: Path(f"/proc/{child}/cmdline").read_text() for child in children(process)}
-    return {re.search(r"\.ros\.(\w+)", text)[1]: child for child, text in commands.items()}
+    """The process id of each running node that a starter has started, by its name."""
+    return {Path(f"/proc/{child}/comm").read_text().strip(): child for child in children(process)}
 
 
 class Process(subprocess.Popen):

@@ -33,8 +33,7 @@ def test_lockstep_gives_the_observations_and_trajectory_of_training(bench):
         *("sim", "--namespace", bench.namespace, "--fast", "--seconds", 60, "--no-start"),
         *("--seed", 7, "--fish", 2, "--json", "--video", "run.mp4"),
     )
-    until(lambda: bench.node.count_publishers(topics.OBSERVATION.name))
-    assert bench.call(Trigger, "start").success
+    until(lambda: bench.call(Trigger, "start").success, 60)
     assert run.wait(120) == 0
     until(lambda: len(observations) == len(truths) == 601)
 

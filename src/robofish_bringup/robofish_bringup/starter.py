@@ -1,24 +1,27 @@
 """Starts a graph where there is no `ros2 launch`: one process a node, all ending together."""
 
 import argparse
-import fcntl
 import json
+import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from pathlib import Path
+from contextlib import ExitStack
+from importlib import import_module
+from itertools import chain
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from robofish_bringup import namespaces
 from robofish_bringup.graph import NodeSpec, node_environment
 from robofish_bringup.namespaces import Reach
+from robofish_bringup.shared_memory import remove_abandoned
 from robofish_core.options import add_settings
-from robofish_core.processes import END_SIGNALS, REFUSED
+from robofish_core.parameters import ros_arguments
+from robofish_core.processes import END_SIGNALS, REFUSED, exit_status
 from robofish_core.settings import Settings
 
 GRACE_SECONDS = 20.0
@@ -31,41 +34,53 @@ def add_run_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> No
 
 
 def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> int:
-    """Run until a node ends or a signal arrives, print the nodes' results, return the status."""
+    """Run until a node ends or a signal arrives, print the nodes' results, return the status.
+
+    The nodes are forked, so what all of them need is imported once. Nothing may have started a
+    thread before.
+    """
     namespace, claim = namespaces.claim(run.namespace)
     print(f"Namespace: {namespace}", file=sys.stderr)
     signals: list[int] = []
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    processes: dict[str, subprocess.Popen[bytes]] = {}
-    with claim, tempfile.TemporaryFile("a+") as results:
+    processes: list[BaseProcess] = []
+    with claim, ExitStack() as files:
+        results = [files.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
         try:
             # Nodes inherit the mask, so a Ctrl-C during their imports waits for their handlers.
             signal.pthread_sigmask(signal.SIG_BLOCK, END_SIGNALS)
-            for node in nodes:
-                processes[node.name] = subprocess.Popen(
-                    node.command(namespace),
-                    env=os.environ | node_environment(run),
-                    stdin=subprocess.DEVNULL,
-                    stdout=results,
-                    pass_fds=[claim.fileno()],
+            os.environ.update(node_environment(run))
+            import_module("robofish_core.ros.node")
+            for node, result in zip(nodes, results, strict=True):
+                process = multiprocessing.get_context("fork").Process(
+                    target=_become, args=(node, namespace, result.fileno()), name=node.name
                 )
+                process.start()
+                processes.append(process)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, END_SIGNALS)
-            while not signals and all(process.poll() is None for process in processes.values()):
+            while not signals and all(process.is_alive() for process in processes):
                 time.sleep(0.02)
         finally:
-            _end(processes.values())
-            remove_dead_segments()
-        statuses = {name: process.returncode for name, process in processes.items()}
+            _end(processes)
+            remove_abandoned()
+        statuses = {process.name: exit_status(process.exitcode) for process in processes}
         for name, status in statuses.items():
             if status not in (0, REFUSED):
                 how = signal.Signals(-status).name if status < 0 else f"status {status}"
                 print(f"robofish: the {name} node died ({how})", file=sys.stderr)
         if any(statuses.values()):
             return 1
-        results.seek(0)
-        print_results(results, as_json)
+        for result in results:
+            result.seek(0)
+        print_results(chain(*results), as_json)
     return 0
+
+
+def _become(node: NodeSpec, namespace: str, result: int) -> None:
+    os.dup2(result, sys.stdout.fileno())
+    sys.argv = [node.module, *ros_arguments(namespace, node.settings)]
+    import_module(node.module).main()
 
 
 def print_results(lines: Iterable[str], as_json: bool) -> None:
@@ -82,27 +97,14 @@ def print_results(lines: Iterable[str], as_json: bool) -> None:
         print(f"{name:<28}{shown}")
 
 
-def remove_dead_segments() -> None:
-    """Free the 32 MB of shared memory that a killed node leaves, as `fastdds shm clean` does.
-
-    A living process holds a lock on its segment's `_el` file.
-    """
-    for lock in Path("/dev/shm").glob("fast*_" + "[0-9a-f]" * 16 + "_el"):
-        with suppress(OSError), lock.open() as file:
-            if time.time() - lock.stat().st_mtime > 1:  # A new one may not be locked yet.
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                lock.with_name(lock.name.removesuffix("_el")).unlink(missing_ok=True)
-                lock.unlink()
-
-
-def _end(processes: Collection[subprocess.Popen[bytes]]) -> None:
-    died = any(process.poll() for process in processes)
+def _end(processes: Collection[BaseProcess]) -> None:
+    died = any(exit_status(process.exitcode) for process in processes)
     for process in processes:
-        process.send_signal(signal.SIGTERM if died else signal.SIGINT)
-        process.send_signal(signal.SIGCONT)
+        if process.pid and process.is_alive():
+            os.kill(process.pid, signal.SIGTERM if died else signal.SIGINT)
+            os.kill(process.pid, signal.SIGCONT)
     deadline = time.monotonic() + GRACE_SECONDS
     for process in processes:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(max(0, deadline - time.monotonic()))
+        process.join(max(0, deadline - time.monotonic()))
         process.kill()
-        process.wait()
+        process.join()

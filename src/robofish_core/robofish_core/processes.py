@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 END_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -9,6 +10,22 @@ REFUSED = 65
 """The exit status of a node that has already told the user what is wrong."""
 STARTER_VARIABLE = "ROBOFISH_STARTER"
 NETWORK_VARIABLE = "ROBOFISH_NETWORK"
+TEARDOWN_SECONDS = 3
+
+
+def limit_teardown() -> None:
+    """End this process soon, now that its work is done.
+
+    Fast DDS can deadlock, with Python's lock held, when processes leave a graph together.
+    """
+    sys.stdout.flush()
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(TEARDOWN_SECONDS)
+
+
+def exit_status(code: int | None) -> int:
+    """A node's status so far, in which an end by `limit_teardown` is a normal one."""
+    return 0 if code is None or code == -signal.SIGALRM else code
 
 
 class Starter:

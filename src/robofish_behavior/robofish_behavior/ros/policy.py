@@ -6,7 +6,6 @@ import threading
 from typing import Any
 
 import numpy as np
-import rclpy
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -21,17 +20,16 @@ from robofish_behavior.settings import PolicySettings
 from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import fish_poses, header, pose_values
-from robofish_core.ros.node import ERROR, Health, Node, run_node
+from robofish_core.ros.node import ERROR, Health, Node, hidden_node, run_node
 
 
 class PolicyNode(Node[PolicySettings]):
     writable = frozenset({"policy"})
 
     def __init__(self) -> None:
-        self._desk = rclpy.create_node(
-            "_policy_services", enable_rosout=False, start_parameter_services=False
-        )
+        self._desk = hidden_node("policy_services")
         super().__init__("policy", PolicySettings)
+        self.companions.append(self._desk)
         self._pilot = Pilot()
         self._locked = self._by_trial = False
         self._failure = self._offered = ""
@@ -64,7 +62,6 @@ class PolicyNode(Node[PolicySettings]):
     def close(self) -> None:
         self.finished = True
         self._serving.join()
-        self._desk.destroy_node()
 
     def _serve(self) -> None:
         executor = SingleThreadedExecutor()

@@ -23,9 +23,11 @@ from launch import LaunchContext, LaunchDescription
 from robofish_bringup import namespaces
 from robofish_bringup.graph import NodeSpec, node_environment
 from robofish_bringup.namespaces import Reach
-from robofish_bringup.starter import GRACE_SECONDS, print_results, remove_dead_segments
+from robofish_bringup.shared_memory import remove_abandoned
+from robofish_bringup.starter import GRACE_SECONDS, print_results
 from robofish_core.errors import UserError
 from robofish_core.options import describe
+from robofish_core.processes import exit_status
 from robofish_core.settings import extra, walk
 
 R = TypeVar("R", bound=Reach)
@@ -73,13 +75,13 @@ def _actions(nodes: Sequence[NodeSpec], run: Reach, as_json: bool) -> list[Any]:
     @atexit.register
     def finish() -> None:
         print_results(b"\n".join(printed.values()).decode().splitlines(), as_json)
-        remove_dead_segments()
+        remove_abandoned()
         claim.close()
 
     def ended(event: Any, context: LaunchContext) -> Any:
         if context.is_shutdown:
             return None
-        if event.returncode:
+        if exit_status(event.returncode):
             for process in processes:
                 if process.process_details and process.return_code is None:
                     with suppress(ProcessLookupError):

@@ -17,6 +17,7 @@ from robofish_core.errors import UserError
 from robofish_core.processes import NETWORK_VARIABLE
 from robofish_core.ros import topics
 from robofish_core.ros.network import init_ros
+from robofish_core.ros.node import hidden_node
 from robofish_lab.settings import Animal
 
 DISCOVERY_SECONDS = 1.5
@@ -112,9 +113,7 @@ def _connected(reach: Reach) -> Iterator[Any]:
     if reach.network == "lan":
         os.environ[NETWORK_VARIABLE] = "lan"
     init_ros()
-    node = rclpy.create_node(
-        f"_robofish_{os.getpid()}", enable_rosout=False, start_parameter_services=False
-    )
+    node = hidden_node(f"robofish_{os.getpid()}")
     try:
         yield node
     finally:

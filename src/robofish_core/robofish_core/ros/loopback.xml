@@ -25,7 +25,19 @@
         <transport_id>loopback</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <propertiesPolicy>
+        <properties>
+          <!-- Fast DDS 3 connects nothing of a type until a peer has described it, and can miss
+               the answer for good. Every node here has its types compiled in. -->
+          <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+        </properties>
+      </propertiesPolicy>
       <builtin>
+        <discovery_config>
+          <!-- A newcomer calls before it listens, so it often misses the answers and waits for
+               the next announcement. By default that is 3 s away, also for `robofish stop`. -->
+          <leaseAnnouncement><sec>0</sec><nanosec>400000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <metatrafficUnicastLocatorList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>

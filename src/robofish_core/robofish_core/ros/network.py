@@ -8,21 +8,26 @@ from rclpy.signals import SignalHandlerOptions
 
 from robofish_core.processes import NETWORK_VARIABLE
 
+PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
+"""As Fast DDS 3 and Jazzy's Fast DDS 2 name it."""
+
 
 def init_ros(arguments: list[str] | None = None) -> None:
-    """Start rclpy on loopback, or with ROS's own network set-up if ROBOFISH_NETWORK is `lan`.
+    """Start rclpy on loopback or, if ROBOFISH_NETWORK is `lan`, on every interface.
 
-    Signals are left to the caller, because nothing can be published after rclpy has handled one.
+    Only there does a Fast DDS profile of the user's own count. Signals are left to the caller,
+    because nothing can be published after rclpy has handled one.
     """
-    if os.environ.get(NETWORK_VARIABLE, "").lower() != "lan":
-        profile = str(Path(__file__).with_name("loopback.xml"))
+    lan = os.environ.get(NETWORK_VARIABLE, "").lower() == "lan"
+    if not lan:
         os.environ.pop("ROS_DISCOVERY_SERVER", None)
         os.environ.pop("ROS_STATIC_PEERS", None)
         os.environ.update(
             RMW_IMPLEMENTATION="rmw_fastrtps_cpp",
             ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT",
         )
-        jazzy = os.environ.get("ROS_DISTRO") == "jazzy"
-        os.environ[f"FAST{'RTPS' if jazzy else 'DDS'}_DEFAULT_PROFILES_FILE"] = profile
-        os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = profile
+    if not (lan and any(map(os.environ.get, PROFILE_VARIABLES))):
+        profile = Path(__file__).with_name("lan.xml" if lan else "loopback.xml")
+        jazzy = os.environ.get("ROS_DISTRO") == "jazzy"  # Later ones warn of the old name.
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES[: 1 + jazzy], str(profile)))
     rclpy.init(args=arguments or [], signal_handler_options=SignalHandlerOptions.NO)

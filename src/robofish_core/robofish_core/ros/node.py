@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import rclpy
@@ -22,7 +23,7 @@ from robofish_msgs.msg import Event
 from robofish_core.common import NodeSettings
 from robofish_core.errors import UserError
 from robofish_core.parameters import from_parameters, to_parameters
-from robofish_core.processes import END_SIGNALS, REFUSED, Starter
+from robofish_core.processes import END_SIGNALS, REFUSED, Starter, limit_teardown
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header, nanoseconds
 from robofish_core.ros.network import init_ros
@@ -49,6 +50,11 @@ class Health:
     values: Mapping[str, object] = field(default_factory=dict)
 
 
+def hidden_node(name: str) -> Any:
+    """A bare node, which `ros2 node list` leaves out."""
+    return rclpy.create_node(f"_{name}", enable_rosout=False, start_parameter_services=False)
+
+
 class Node(rclpy.node.Node, Generic[N]):
     """A node with settings. Set `finished` to end its process with status 0."""
 
@@ -57,6 +63,7 @@ class Node(rclpy.node.Node, Generic[N]):
     executor_kind: Any = staticmethod(EventsExecutor)
 
     def __init__(self, name: str, kind: type[N]) -> None:
+        Path("/proc/self/comm").write_text(name)  # For `ps` and `top`.
         super().__init__(name, enable_rosout=False)
         descriptions = {key: str(declared.description) for key, declared, _ in walk(kind)}
         values = {}
@@ -73,6 +80,8 @@ class Node(rclpy.node.Node, Generic[N]):
         """Those received. The starter sends SIGTERM if a node died, and otherwise SIGINT."""
         self.simulated_time = SIMULATED_START
         self.starter = Starter()
+        self.companions: list[Any] = []
+        """Further nodes in this process, which end with this one."""
         self._events = self.publisher(topics.EVENTS)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS.name, 10)
         self.create_timer(1.0, self._publish_health)
@@ -169,9 +178,14 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
             while not (signals or node.finished or node.starter.gone()):
                 executor.spin_once(timeout_sec=0.05)
         finally:
-            node.close()
-            executor.shutdown()
-            node.destroy_node()
+            try:
+                node.close()
+                if not sys.exception():
+                    limit_teardown()
+            finally:
+                executor.shutdown()
+                for one in [*node.companions, node]:
+                    one.destroy_node()
     except UserError as error:
         print(f"robofish: {error}", file=sys.stderr)
         sys.exit(REFUSED)

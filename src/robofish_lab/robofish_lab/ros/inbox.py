@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from typing import Any
 
-import rclpy
-
-from robofish_core.ros.node import DEEP, Node
+from robofish_core.ros.node import DEEP, Node, hidden_node
 from robofish_core.ros.topics import Topic
 
 Handler = Callable[[Any, Any], Coroutine[Any, Any, None]]
@@ -19,9 +17,8 @@ Handler = Callable[[Any, Any], Coroutine[Any, Any, None]]
 
 class Inbox:
     def __init__(self, owner: Node[Any], wanted: Iterable[Topic]) -> None:
-        self._unspun = rclpy.create_node(
-            f"_{owner.get_name()}_inbox", enable_rosout=False, start_parameter_services=False
-        )
+        self._unspun = hidden_node(f"{owner.get_name()}_inbox")
+        owner.companions.append(self._unspun)
         self._subscriptions = {
             topic: self._unspun.create_subscription(
                 topic.type, topic.name, lambda _: None, owner.qos(topic, DEEP), raw=True
@@ -54,9 +51,6 @@ class Inbox:
             if all(one.get_publisher_count() for one in self._subscriptions.values()):
                 return
             time.sleep(0.02)
-
-    def close(self) -> None:
-        self._unspun.destroy_node()
 
 
 async def _answer(service: Any, handler: Handler, request: Any, sender: Any) -> None:

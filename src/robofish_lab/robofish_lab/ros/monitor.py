@@ -41,7 +41,6 @@ class MonitorNode(Node[MonitorSettings]):
 
     def close(self) -> None:
         self._take()
-        self._inbox.close()
         print(to_json(self._board.scores(), inf_nan_mode="null").decode())
 
     def _look(self) -> None:

@@ -100,7 +100,6 @@ class TrialNode(Node[TrialSettings]):
             self._report_end(self._trial, self._plan)
         if self._busy:
             time.sleep(0.2)  # What is unsent when the node is destroyed is lost.
-        self._inbox.close()
         if self._failure:
             raise UserError(self._failure)
         result = {"trials": self._protocol.trials, "outcome": self._outcome or None}

@@ -1,0 +1,32 @@
+import mmap
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from robofish_bringup import shared_memory
+from robofish_core.processes import exit_status
+
+
+def test_only_shared_memory_that_nobody_uses_is_removed(monkeypatch):
+    with tempfile.TemporaryDirectory(dir=shared_memory.FOLDER) as name:
+        folder = Path(name)
+        monkeypatch.setattr(shared_memory, "FOLDER", folder)
+        kept = {"fastdds_port1", "fastdds_port1_el", "sem.fastdds_port1_mutex", "another_program"}
+        for file in kept | {"fastdds_port2", "sem.fastdds_port2_mutex", "fastrtps_0123_el"}:
+            (folder / file).write_bytes(b"x")
+        with (folder / "fastdds_port1").open("r+b") as port:
+            mapped = mmap.mmap(port.fileno(), 1)
+        with mapped, (folder / "fastdds_port1_el").open():
+            shared_memory.remove_abandoned()
+        assert {path.name for path in folder.iterdir()} == kept
+
+
+def test_a_teardown_that_hangs_with_pythons_lock_held_is_a_normal_end():
+    script = (
+        "import ctypes; from robofish_core import processes as p; p.TEARDOWN_SECONDS = 1;"
+        "print('result'); p.limit_teardown(); ctypes.PyDLL(None).pause()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
+    assert (exit_status(done.returncode), done.stdout) == (0, b"result\n")
+    assert exit_status(-9) == -9
