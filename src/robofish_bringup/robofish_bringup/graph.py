@@ -40,14 +40,20 @@ class RunSettings(
     """The settings of the nodes that every run has."""
 
 
+def behaviour_nodes(run: RunSettings) -> list[NodeSpec]:
+    return [
+        NodeSpec("policy", "robofish_behavior.ros.policy", run.part(PolicySettings)),
+        NodeSpec("observer", "robofish_behavior.ros.observer", run.part(ObserverSettings)),
+    ]
+
+
 def with_common_nodes(run: RunSettings, own: list[NodeSpec], **facts: Any) -> list[NodeSpec]:
     """Add to a graph's `own` nodes those from poses to `cmd_vel`, and those that conduct and watch.
 
     `facts` are further settings for the trial node to store.
     """
     nodes = [
-        NodeSpec("policy", "robofish_behavior.ros.policy", run.part(PolicySettings)),
-        NodeSpec("observer", "robofish_behavior.ros.observer", run.part(ObserverSettings)),
+        *behaviour_nodes(run),
         NodeSpec("motion", "robofish_driver.ros.motion", run.part(MotionSettings)),
         *own,
         NodeSpec("monitor", "robofish_lab.ros.monitor", run.part(MonitorSettings)),

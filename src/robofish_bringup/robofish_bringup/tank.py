@@ -5,20 +5,28 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from robofish_bringup.graph import NodeSpec, RunSettings, with_common_nodes
+from pydantic import model_validator
+
+from robofish_bringup.graph import NodeSpec, RunSettings, behaviour_nodes, with_common_nodes
 from robofish_core.errors import UserError
 from robofish_core.settings import S, setting
 from robofish_driver.settings import DriverSettings, RobotCalibratorSettings
 from robofish_lab.settings import Storage
 from robofish_sim.rig_settings import SimulatedFishSettings, VirtualRigSettings
+from robofish_sim.settings import UsualFish
 from robofish_tracker.fish_settings import FishTrackerSettings
 from robofish_tracker.rig_settings import RobotTrackerSettings
 
 
 class TankSettings(
-    FishTrackerSettings, RobotTrackerSettings, DriverSettings, VirtualRigSettings, RunSettings
+    FishTrackerSettings,
+    RobotTrackerSettings,
+    DriverSettings,
+    VirtualRigSettings,
+    UsualFish,
+    RunSettings,
 ):
     virtual: bool = setting(False, "run on the virtual rig, in place of cameras and robot")
     start: bool = setting(False, "arm the robot and start a trial as soon as everything is up")
@@ -26,9 +34,21 @@ class TankSettings(
         Path("recordings"), "record each trial in a new folder inside this one; '' for none"
     )
     storage: Storage = setting(Storage(free_space=5000), "the disk that holds the recordings")
+    host: Literal["only", "rig", "behaviour"] = setting(
+        "only", "this computer's share of a run on two: the observer and policy, or the rest"
+    )
+
+    @model_validator(mode="after")
+    def _hosts_can_meet(self) -> Self:
+        if self.host != "only" and self.network != "lan":
+            raise ValueError("host: a run on two computers needs --network lan")
+        return self
 
 
 def tank_graph(run: TankSettings) -> list[NodeSpec]:
+    behaviour = behaviour_nodes(_changed(run, heartbeat=True))
+    if run.host == "behaviour":
+        return behaviour
     run = _on_its_rig(run, heartbeat=True)
     if run.robot.virtual and not run.virtual:
         raise UserError("robot: measured on the virtual rig; run `robofish calibrate robot`")
@@ -49,7 +69,10 @@ def tank_graph(run: TankSettings) -> list[NodeSpec]:
         kind = "virtual" if run.virtual else "mixed" if run.mixed else "live"
         return with_common_nodes(run, [*own, driver], kind=kind, calibration_file=run.calibration)
 
-    return with_driver(tuple(node.name for node in with_driver(()) if node.name != "serial_driver"))
+    nodes = with_driver(
+        tuple(node.name for node in with_driver(()) if node.name != "serial_driver")
+    )
+    return [node for node in nodes if run.host == "only" or node not in behaviour]
 
 
 def robot_calibration_graph(run: TankSettings, out: Path) -> list[NodeSpec]:

@@ -12,8 +12,9 @@ from itertools import starmap
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.serialization import deserialize_message, serialize_message
-from robofish_msgs.msg import Command, FishArray
+from robofish_msgs.msg import Command, FishArray, Wheels
 from sensor_msgs.msg import Image
+from std_srvs.srv import SetBool
 
 from robofish_core.arrays import Array
 from robofish_core.ros import topics
@@ -25,9 +26,12 @@ from robofish_sim.placement import place_robot
 from robofish_sim.rig_score import Sightings, TrueFollow, percentiles
 from robofish_sim.rig_settings import FRAME_RATE, VirtualRigSettings
 from robofish_sim.ros.school_node import SchoolNode
+from robofish_tracker.calibration import SIDES
 
 LAST_WORDS = 0.3
 """Seconds for which the board outlives the run, to acknowledge the driver's last stop."""
+COASTING = 5.0
+"""Seconds in which the robot then comes to rest, at once, so that a late contact counts too."""
 
 
 class SerializedImage:
@@ -77,6 +81,11 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
             (x, y, heading),
             settings.seed,
         )
+        self._board = self.publisher(topics.BOARD)
+        self._frozen: dict[str, Array | None] = {}
+        self.create_service(SetBool, "rig/unplug", self._on_unplug)
+        for side in SIDES:
+            self.create_service(SetBool, f"rig/freeze_{side}", partial(self._on_freeze, side))
         self.create_timer(0.5 / FRAME_RATE, self._tick)
 
     def health(self) -> Health:
@@ -85,6 +94,8 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
     def close(self) -> None:
         time.sleep(LAST_WORDS)
         self._firmware.unplug()
+        self._take_lines()
+        self._firmware.board.pose(time.monotonic() + COASTING)
         body = self._firmware.board.body
         figures: dict[str, float | None] = {"contacts": body.contacts}
         if body.closest < math.inf:
@@ -95,7 +106,30 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         if self._fish.frames:
             figures |= self._fish.figures("fish")
             figures |= {"true_follow_cm_s": self._follow.cm_s, "armed_s": self._follow.seconds}
+        self.event("rig_score", **figures)
         print(json.dumps(figures))
+
+    def _on_unplug(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        self._firmware.unplug()
+        if not request.data:
+            self._firmware.plug_in()
+        response.success = True
+        return response
+
+    def _on_freeze(
+        self, side: str, request: SetBool.Request, response: SetBool.Response
+    ) -> SetBool.Response:
+        self._frozen.pop(side, None)
+        if request.data:
+            self._frozen[side] = None
+        response.success = True
+        return response
+
+    def _delivered(self, side: str, pixels: Array) -> Array:
+        """A frozen camera repeats one picture, under fresh stamps."""
+        if side in self._frozen and self._frozen[side] is None:
+            self._frozen[side] = pixels.copy()
+        return self._frozen.get(side, pixels)
 
     def _tick(self) -> None:
         self._top_is_next = not self._top_is_next
@@ -105,7 +139,7 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
                 self._film_from_above(stamp, robot)
             self._score()
         else:
-            message = self._bottom_image(stamp, self._bottom.render(robot))
+            message = self._bottom_image(stamp, self._delivered("bottom", self._bottom.render(robot)))
             if self.armed:
                 self._robot.shown(stamp, robot)
             self._sent.append((stamp, time.time_ns()))
@@ -113,7 +147,8 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
 
     def _film_from_above(self, stamp: int, robot: Array) -> None:
         fish = self.swim(robot)
-        self._top_images.publish(self._top_image(stamp, self._top.render(fish, robot)))
+        picture = self._delivered("top", self._top.render(fish, robot))
+        self._top_images.publish(self._top_image(stamp, picture))
         self.publish_truth(stamp, robot, fish)
         if self.armed:
             self._fish.shown(stamp, fish)
@@ -126,10 +161,7 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
 
     def _score(self) -> None:
         """Done between two frames of the robot, when no command is on its way."""
-        to_wall_clock = time.time_ns() - time.monotonic_ns()
-        self._lines.extend(
-            round(line.time * 1e9) + to_wall_clock for line in self._firmware.take_lines()
-        )
+        self._take_lines()
         reports = [*self._unpaired, *starmap(deserialize_message, self._unread)]
         self._unpaired, self._unread = [], []
         for report in reports:
@@ -140,6 +172,13 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
                 self._robot.seen(stamp, fish_poses([report]))
             elif report.step > self._step and self.armed and not report.stop_reason:
                 self._time_command(stamp, report)
+
+    def _take_lines(self) -> None:
+        to_wall_clock = time.time_ns() - time.monotonic_ns()
+        for arrived, left, right in self._firmware.take_lines():
+            self._lines.append(round(arrived * 1e9) + to_wall_clock)
+            if self._board.get_subscription_count():
+                self._board.publish(Wheels(header=header(self._lines[-1]), left=left, right=right))
 
     def _time_command(self, stamp: int, command: Command) -> None:
         """From publishing a frame until the first speed command after its action's `cmd_vel`."""
