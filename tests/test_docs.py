@@ -4,6 +4,7 @@ import ast
 import re
 import shlex
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 from xml.etree import ElementTree
@@ -38,6 +39,17 @@ def test_every_command_shown_has_real_options(page, monkeypatch):
         _, name, *words = shlex.split(line, comments=True)
         monkeypatch.setattr(import_module(f"robofish_bringup.commands.{name}"), "run", lambda _: 7)
         assert cli.main([name, *words]) == 7, line
+
+
+def test_the_image_gets_each_dependency_from_rosdep_or_else_from_pip():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    from_pip = (ROOT / "docker/requirements.txt").read_text().splitlines()
+    keys = "".join((package / "package.xml").read_text() for package in PACKAGES)
+    ubuntus_name = {"pillow": "pil", "pyserial": "serial", "pyyaml": "yaml"}
+    for requirement in (line for line in declared if not line.startswith("ros-")):
+        name = requirement.partition(">=")[0]
+        by_rosdep = f">python3-{ubuntus_name.get(name, name)}<" in keys
+        assert by_rosdep != any(line.startswith(requirement) for line in from_pip), name
 
 
 @pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)

@@ -21,7 +21,6 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>python3-h5py</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-pandas</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
