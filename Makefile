@@ -5,7 +5,7 @@ BUILT_FROM := pyproject.toml constraints.txt $(wildcard src/robofish_msgs/*/*.ms
 DEMO := demo/$(shell date +%Y-%m-%d_%H-%M-%S)
 DEMO_SECONDS ?= 30
 
-.PHONY: demo test lint install install-dev
+.PHONY: demo test lint install install-train install-dev
 
 demo: install
 	$(BIN)/robofish sim --seconds $(DEMO_SECONDS) --record $(DEMO) --video $(DEMO)/demo.mp4 \
@@ -24,6 +24,7 @@ lint: install-dev
 	$(BIN)/lint-imports --no-cache
 
 install: .venv/installed
+install-train: .venv/installed-train
 install-dev: .venv/installed-dev
 
 $(BIN)/pip:
@@ -34,7 +35,12 @@ $(BIN)/pip:
 	$(INSTALL) .
 	@touch $@
 
+.venv/installed-train: $(BUILT_FROM) | $(BIN)/pip
+	@echo "Installing ROS 2, RoboFish and torch into .venv, which takes a few minutes."
+	$(INSTALL) '.[train]'
+	@touch $@ .venv/installed
+
 .venv/installed-dev: $(BUILT_FROM) | $(BIN)/pip
 	@echo "Installing ROS 2, RoboFish, torch and the test tools into .venv, which takes a few minutes."
 	$(INSTALL) '.[train,dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-train

@@ -17,6 +17,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from robofish_core.parameters import ros_arguments
 from robofish_core.ros.network import init_ros
 
+STARVED = "hangs|stale|too old|suspended|no reply|not answer|measured delay"
+"""Reasons for which the driver rightly stops the robot on a busy machine."""
 _numbers = itertools.count()
 
 

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
@@ -17,7 +16,6 @@ pytestmark = pytest.mark.skipif(
     not (find_spec("launch_ros") and find_spec("ros2cli")),
     reason="launch_ros and ros2cli come with a ROS 2 install, and have no wheels",
 )
-LAUNCH = Path(__file__).parents[1] / "launch"
 
 
 def ros2(bench, *arguments):
@@ -27,7 +25,7 @@ def ros2(bench, *arguments):
 
 def launch(bench, name, *arguments):
     namespace = f"namespace:={bench.namespace}"
-    return ros2(bench, "launch", LAUNCH / f"{name}.launch.py", namespace, *arguments)
+    return ros2(bench, "launch", "robofish_bringup", f"{name}.launch.py", namespace, *arguments)
 
 
 def scores(process):
@@ -45,6 +43,16 @@ def test_the_launch_file_and_the_command_give_the_same_run(bench):
     )
     assert launched["steps"] == started["steps"] == 200
     assert launched["follow_cm_s"] == started["follow_cm_s"]
+
+
+def test_the_tank_records_a_trial_and_the_replay_plays_it(bench):
+    arguments = "virtual:=true", "start:=true", "seconds:=4", "json:=true"
+    tank = scores(launch(bench, "tank", *arguments))
+    assert (tank["trials"], tank["contacts"]) == (1, 0)
+    assert tank["robot_error_mm_p50"] < 2
+    source = f"source:={tank['recording']}"
+    replay = scores(launch(bench, "replay", source, "policy:=escort", "fast:=true", "json:=true"))
+    assert replay["steps"] >= tank["steps"] - 2 > 0
 
 
 def test_ros_tools_swap_a_policy_and_a_dead_node_ends_the_launch(bench):

@@ -19,12 +19,12 @@ import cv2
 import numpy as np
 import pytest
 from sensor_msgs.msg import Image
-from std_srvs.srv import Trigger
+from std_srvs.srv import SetBool, Trigger
 
-from harness import until
+from harness import STARVED, until
 from robofish_bringup.cli import main
 from robofish_bringup.tank import TankSettings, tank_graph
-from robofish_core.common import RobotProfile, Tank
+from robofish_core.common import Tank
 from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import fish_poses, header, nanoseconds, pose_values
@@ -37,7 +37,6 @@ from robofish_tracker.optics import tank_grid
 from robofish_tracker.rig_settings import Heights
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "rig.yaml"
-STARVED = re.compile("hangs|stale|too old|suspended|no reply|not answer|measured delay")
 
 
 def robofish(folder, *arguments):
@@ -94,7 +93,7 @@ def lead(bench, seconds, *options):
     run.send_signal(signal.SIGINT)
     assert run.wait(60) == 0
     faults = [json.loads(event.detail)["reason"] for event in events if event.kind == "fault"]
-    assert [fault for fault in faults if not STARVED.search(fault)] == []
+    assert [fault for fault in faults if not re.search(STARVED, fault)] == []
     return last_json(run.output), truth
 
 
@@ -135,20 +134,33 @@ def test_the_mixed_mode_leads_simulated_fish_with_an_aruco_robot(bench):
     assert "fish_error_mm_p50" not in result
 
 
-def test_calibrate_robot_recovers_the_rigs_delay_for_the_virtual_rig_only(
-    lab, real_calibration, tmp_path
-):
-    options = ["--virtual", "--config", lab / "rig.yaml", "--rig.delay", 0.17, "--json"]
-    for _ in range(4):
-        done = robofish(tmp_path, "calibrate", "robot", *options)
-        if not STARVED.search(done.stderr):
-            break
-    assert done.returncode == 0, done.stderr
-    assert last_json(done.stdout)["motor_delay"] == pytest.approx(0.17, abs=0.02)
-    assert RobotProfile.load(tmp_path / "robot.yaml").firmware_timeout <= 0.2
-    given = {**real_calibration, "robot": str(tmp_path / "robot.yaml")}
-    with pytest.raises(UserError, match="robot: measured on the virtual rig"):
-        tank_graph(TankSettings.load(EXAMPLE, given))
+def test_rehearsed_faults_stop_the_robot_and_can_be_mended(bench):
+    states, lines = bench.listen(topics.BASE), bench.listen(topics.BOARD)
+    options = ["--virtual", "--mixed", "--policy", "laps", "--record", "", "--no-console"]
+    bench.robofish("tank", *options, "--namespace", bench.namespace)
+    for fault, reason in ("freeze_bottom", "the robot's pose"), ("unplug", "port"):
+        until(lambda: bench.call(Trigger, "start", timeout=60).success, 60)
+        lines.clear()
+        until(lambda: states[-1].armed and lines and lines[-1].left)
+        bench.call(SetBool, f"rig/{fault}", data=True)
+        until(lambda: states[-1].faulted)
+        assert re.search(f"{reason}|{STARVED}", states[-1].reason)
+        bench.call(SetBool, f"rig/{fault}", data=False)
+        lines.clear()
+        assert (until(lambda: lines)[-1].left, states[-1].armed) == (0, False)
+
+
+def test_two_hosts_share_the_nodes_and_the_driver_watches_them_all():
+    def nodes(host):
+        settings = TankSettings.load(None, {"virtual": True, "network": "lan", "host": host})
+        return {node.name: node.settings for node in tank_graph(settings)}
+
+    rig, behaviour = nodes("rig"), nodes("behaviour")
+    assert behaviour.keys() == {"observer", "policy"} == nodes("only").keys() - rig.keys()
+    assert all(settings.heartbeat for settings in behaviour.values())
+    assert behaviour.keys() <= set(rig["serial_driver"].watched)
+    with pytest.raises(UserError, match="needs --network lan"):
+        TankSettings.load(None, {"host": "rig"})
 
 
 def test_a_person_is_led_through_the_calibration_of_a_camera_on_a_topic(bench):

@@ -72,7 +72,8 @@ def tank_graph(run: TankSettings) -> list[NodeSpec]:
     nodes = with_driver(
         tuple(node.name for node in with_driver(()) if node.name != "serial_driver")
     )
-    return [node for node in nodes if run.host == "only" or node not in behaviour]
+    elsewhere = [node.name for node in behaviour if run.host == "rig"]
+    return [node for node in nodes if node.name not in elsewhere]
 
 
 def robot_calibration_graph(run: TankSettings, out: Path) -> list[NodeSpec]:

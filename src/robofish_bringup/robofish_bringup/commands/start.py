@@ -14,11 +14,14 @@ class StartSettings(Reach, Animal):
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, StartSettings)
     parser.add_argument("--repeat", action="store_true", help="test a study's subject again")
+    parser.add_argument(
+        "--wait", action="store_true", help="return when the trial has ended; Ctrl-C stops it"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
     from robofish_bringup.ros import remote
 
     settings = StartSettings.load(overrides=given(options))
-    folder = remote.start(settings, settings, options.repeat)
-    print(f"Started, recording in {folder}" if folder else "Started")
+    for news in remote.start(settings, settings, options.repeat, options.wait):
+        print(news, flush=True)

@@ -3,11 +3,13 @@
 import json
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from robofish_msgs.srv import StartTrial, SwapPolicy
 from std_srvs.srv import Trigger
 
@@ -19,6 +21,7 @@ from robofish_core.ros import topics
 from robofish_core.ros.network import init_ros
 from robofish_core.ros.node import hidden_node
 from robofish_lab.settings import Animal
+from robofish_lab.trials.phases import FAULTED
 
 DISCOVERY_SECONDS = 1.5
 SETTLE_SECONDS = 0.25
@@ -26,14 +29,26 @@ STOP_SECONDS = 6.0
 ANSWER_SECONDS = 30.0
 
 
-def start(reach: Reach, animal: Animal, repeat: bool) -> str:
+def start(reach: Reach, animal: Animal, repeat: bool, wait: bool) -> Iterator[str]:
+    """Start a trial and yield what there is to tell. Ctrl-C stops the robot."""
     words = animal.model_dump(include={"subject", "treatment", "notes"})
     request = StartTrial.Request(**words, fields=json.dumps(animal.named_fields()), repeat=repeat)
-    return _call_one(reach, StartTrial, "start_trial", request)
+    with _connected(reach) as node:
+        run = _chosen_run(node, reach)
+        try:
+            folder = _call(node, run, StartTrial, "start_trial", request)
+            yield f"Started, recording in {folder}" if folder else "Started"
+            if wait:
+                yield f"Trial {_outcome(node, run)}"
+        except KeyboardInterrupt:
+            _call(node, run, Trigger, "stop", Trigger.Request())
+            raise
 
 
 def swap(reach: Reach, policy: str) -> str:
-    return _call_one(reach, SwapPolicy, "swap", SwapPolicy.Request(policy=policy))
+    with _connected(reach) as node:
+        request = SwapPolicy.Request(policy=policy)
+        return _call(node, _chosen_run(node, reach), SwapPolicy, "swap", request)
 
 
 def stop(reach: Reach) -> Iterator[str]:
@@ -65,17 +80,15 @@ def stop(reach: Reach) -> Iterator[str]:
         raise UserError(f"{', '.join(silent)}: did not confirm the stop; cut the power if it moves")
 
 
-def _call_one(reach: Reach, kind: Any, service: str, request: Any) -> str:
-    with _connected(reach) as node:
-        run = namespaces.absolute(reach.namespace) if reach.namespace else _only_run(node)
-        client = node.create_client(kind, f"{run}/{service}")
-        patience = ANSWER_SECONDS if run in namespaces.claimed() else 2 * DISCOVERY_SECONDS
-        if not client.wait_for_service(patience):
-            raise UserError(f"{run}: no run answers there")
-        # A node that has not yet found this one would hold up its steps while it tries to answer.
-        time.sleep(SETTLE_SECONDS)
-        call = client.call_async(request)
-        rclpy.spin_until_future_complete(node, call, timeout_sec=ANSWER_SECONDS)
+def _call(node: Any, run: str, kind: Any, service: str, request: Any) -> str:
+    client = node.create_client(kind, f"{run}/{service}")
+    patience = ANSWER_SECONDS if run in namespaces.claimed() else 2 * DISCOVERY_SECONDS
+    if not client.wait_for_service(patience):
+        raise UserError(f"{run}: no run answers there")
+    # A node that has not yet found this one would hold up its steps while it tries to answer.
+    time.sleep(SETTLE_SECONDS)
+    call = client.call_async(request)
+    rclpy.spin_until_future_complete(node, call, timeout_sec=ANSWER_SECONDS)
     if not call.done():
         raise UserError(f"{run}: no answer in {ANSWER_SECONDS:g} s")
     if not call.result().success:
@@ -83,7 +96,28 @@ def _call_one(reach: Reach, kind: Any, service: str, request: Any) -> str:
     return str(call.result().message)
 
 
-def _only_run(node: Any) -> str:
+def _outcome(node: Any, run: str) -> str:
+    """How the running trial ends, once its recording is closed. A fault raises UserError."""
+    states: deque[Any] = deque(maxlen=1)
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    node.create_subscription(
+        topics.TRIAL.type, f"{run}/{topics.TRIAL.name}", lambda state: states.append(state), latched
+    )
+    heard = time.monotonic()
+    while time.monotonic() - heard < STOP_SECONDS:
+        rclpy.spin_once(node, timeout_sec=0.1)
+        if states:
+            heard, state = time.monotonic(), states.pop()
+            if state.outcome == FAULTED and not state.phase:
+                raise UserError(f"{run}: the trial faulted; the run's output says why")
+            if not state.phase:
+                return str(state.outcome).replace("_", " ")
+    raise UserError(f"{run}: the run ended before the trial did")
+
+
+def _chosen_run(node: Any, reach: Reach) -> str:
+    if reach.namespace:
+        return namespaces.absolute(reach.namespace)
     runs = namespaces.claimed()
     if not runs or os.environ.get(NETWORK_VARIABLE) == "lan":
         time.sleep(DISCOVERY_SECONDS)

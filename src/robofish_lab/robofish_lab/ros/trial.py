@@ -172,6 +172,8 @@ class TrialNode(Node[TrialSettings]):
             self._problem = f"The trial did not start: {error}"
             self._publish_state()
             raise
+        if self._folder:
+            self.get_logger().info(f"Recording in {self._folder}")
         self._trial, self._problem = Trial(plan.phases), ""
         self._enter(self._trial, began)
         self._waiter.spawn(self._conduct(self._trial, plan))
@@ -204,7 +206,6 @@ class TrialNode(Node[TrialSettings]):
             facts = json.dumps(plan.facts | {"namespace": self.get_namespace()})
             folder = str(Path(self.settings.record, plan.folder_name))
             self._folder = await self._ask(self._record, folder=folder, trial=facts)
-            self.get_logger().info(f"Recording in {self._folder}")
         self.event("trial_start", **{k: plan.facts[k] for k in ("seed", "subject", "treatment")})
         await self._waiter.sleep(0.02)  # So that `arm` does not overtake the event.
 

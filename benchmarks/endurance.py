@@ -1,0 +1,258 @@
+"""The virtual rig under faults, with recording, the console in Chromium and a swap every 10 s.
+
+The seed draws the faults: the serial port unplugged, a camera frozen, four busy processes, and a
+node or the starter killed. A kill ends the run, so kills are drawn only in the last third, and the
+first two show whether memory stays flat. A new trial, or run, starts whenever the robot is disarmed.
+Commands are counted as the emulated board read them. Run nothing else that uses ROS meanwhile.
+"""
+
+import argparse
+import io
+import json
+import os
+import random
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import av
+import numpy as np
+from playwright.sync_api import sync_playwright
+from std_srvs.srv import SetBool, Trigger
+from tqdm import tqdm
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from harness import Bench, children, nodes_of, until
+from robofish_core.ros import topics
+from robofish_core.ros.convert import nanoseconds
+from robofish_core.tracks import read_tracks
+from robofish_lab.recording.facts import read_facts
+
+LEADERS = "leader", "escort", "leader", "adaptive", "leader", "laps"
+SWAP_PERIOD = 10
+FAULT_GAP = 15, 45
+FAULT_LENGTH = 1, 5
+HARDWARE = "unplug", "freeze_top", "freeze_bottom"
+WARM_UP = 120
+"""Seconds of the first run that memory's trend leaves out."""
+
+
+def seconds_of(message):
+    return nanoseconds(message.header.stamp) / 1e9
+
+
+def megabytes(process):
+    """Its memory, with each page that it shares divided among those that do."""
+    text = Path(f"/proc/{process}/smaps_rollup").read_text()
+    return int(re.search(r"^Pss: +(\d+)", text, re.MULTILINE)[1]) / 1024
+
+
+def shared_files():
+    return {path.name for path in Path("/dev/shm").glob("*fast*")}
+
+
+class Ordeal:
+    def __init__(self, bench, page, seed):
+        self.bench, self.page, self.random = bench, page, random.Random(seed)
+        self.states, self.events = bench.listen(topics.TRIAL), bench.listen(topics.EVENTS)
+        self.board = []
+        bench.node.create_subscription(
+            topics.BOARD.type,
+            topics.BOARD.name,
+            lambda line: self.board.append((seconds_of(line), bool(line.left or line.right))),
+            1000,
+        )
+        self.run = self.started_in = None
+        self.runs, self.swaps, self.faults, self.trials, self.pids = [], [], [], {}, set()
+        self.memory = defaultdict(list)
+        self.unasked_ends = 0
+
+    def launch(self):
+        self.page.goto("about:blank")
+        self.run = run = self.bench.robofish(
+            *("tank", "--virtual", "--namespace", self.bench.namespace),
+            *("--seed", self.random.randrange(2**31), "--record", "trials"),
+        )
+        self.runs.append(run)
+        self.page.goto(until(lambda: re.search(r"Console: (\S+)", run.output), 60)[1])
+        until(lambda: {"trial", "virtual_rig"} <= nodes_of(run).keys())
+        self.pids |= set(children(run))
+
+    def tend(self):
+        """What a patient user does: start again whenever the robot stands."""
+        if self.run is None or self.run.poll() is not None:
+            self.unasked_ends += self.run is not None
+            self.launch()
+        if not (self.started_in is self.run and self.states and self.states[-1].running):
+            asked = time.time()
+            try:
+                answer = self.bench.call(Trigger, "start", timeout=10)
+            except AssertionError:  # The request went to the last run's trial node.
+                return
+            if answer.success:
+                self.trials[answer.message], self.started_in = asked, self.run
+        if len(self.runs) == 1:
+            for name, process in nodes_of(self.run).items():
+                self.memory[name].append((time.monotonic(), megabytes(process)))
+
+    def swap(self):
+        leader = LEADERS[len(self.swaps) % len(LEADERS)]
+        self.swaps.append(self.bench.robofish("swap", leader, "--namespace", self.bench.namespace))
+
+    def begin_fault(self, kind):
+        """Returns what ends the fault."""
+        self.faults.append((kind, time.time()))
+        if kind in HARDWARE:
+            self.bench.call(SetBool, f"rig/{kind}", data=True)
+            return lambda: self.bench.call(SetBool, f"rig/{kind}", data=False)
+        if kind == "load":
+            busy = [self.bench.start("sh", "-c", "while :; do :; done") for _ in range(4)]
+            return lambda: [process.end() for process in busy]
+        nodes = nodes_of(self.run) | {"starter": self.run.pid}
+        del nodes["virtual_rig"]  # It stands for the world.
+        name = self.random.choice(sorted(nodes))
+        self.faults[-1] = f"kill {name}", time.time()
+        os.kill(nodes[name], signal.SIGKILL)
+        self.run.wait(60)
+        until(lambda: not any(map(is_alive, self.pids)), 60)
+        self.run = None
+        return lambda: None
+
+    def endure(self, seconds):
+        began = time.monotonic()
+        next_fault, ending = self.random.uniform(*FAULT_GAP), None
+        with tqdm(total=round(seconds), unit="s", disable=None) as bar:
+            while (now := time.monotonic() - began) < seconds or ending:
+                if not ending:
+                    self.tend()
+                if now > SWAP_PERIOD * (len(self.swaps) + 1) and self.run:
+                    self.swap()
+                if now > next_fault and ending:
+                    ending()
+                    next_fault, ending = now + self.random.uniform(*FAULT_GAP), None
+                elif now > next_fault and self.states[-1].running:
+                    kills = ["kill"] * 4 * (now > seconds * 2 / 3)
+                    ending = self.begin_fault(self.random.choice([*HARDWARE, "load", *kills]))
+                    next_fault = now + self.random.uniform(*FAULT_LENGTH)
+                bar.update(min(round(now), bar.total) - bar.n)
+                time.sleep(0.5)
+        for swap in self.swaps:
+            swap.wait(60)
+        if self.run:
+            self.run.end()
+        time.sleep(0.5)
+
+
+def is_alive(process):
+    try:
+        return bool(Path(f"/proc/{process}/cmdline").read_bytes())
+    except OSError:
+        return False
+
+
+def armed_spans(ordeal):
+    """(armed, stopped) in seconds. A kill counts as a stop, since a killed driver tells of none."""
+    marks = [(seconds_of(e), e.kind) for e in ordeal.events if e.kind in ("armed", "disarmed")]
+    marks += [(at, "killed") for kind, at in ordeal.faults if kind.startswith("kill")]
+    marks = [*sorted(marks), (time.time(), "")]
+    return [(at, marks[index + 1][0]) for index, (at, kind) in enumerate(marks) if kind == "armed"]
+
+
+def safety_rows(ordeal):
+    spans = armed_spans(ordeal)
+    times, moving = np.array(sorted(ordeal.board)).T
+    drives = times[moving > 0]
+    late = 0
+    for (_, stop), (again, _) in zip(spans, [*spans[1:], (np.inf, 0)], strict=True):
+        halted = min([*times[(times > stop) & (moving == 0)][:1], stop + 0.2])
+        late += ((drives > halted) & (drives < again)).sum()
+    lasts = defaultdict(list)
+    for kind, at in ordeal.faults:
+        if kind != "load":
+            again = min([start for start, _ in spans if start > at] + [np.inf])
+            lasts[kind.split()[0]].append(max(drives[drives < again][-1] - at, 0))
+    scores = [json.loads(e.detail) for e in ordeal.events if e.kind == "rig_score"]
+    assert len(scores) == len(ordeal.runs), "a run's contacts are unknown"
+    yield "armed, minutes", f"{sum(stop - start for start, stop in spans) / 60:.1f}"
+    yield "wall contacts", sum(score["contacts"] for score in scores)
+    yield "nearest wall, mm", f"{min(score['closest_wall_mm'] for score in scores):.0f}"
+    yield "drive commands after a stop", f"{late} of {len(drives):,}"
+    for kind, delays in sorted(lasts.items()):
+        yield f"last drive command after `{kind}`, worst, s", f"{max(delays):.2f}"
+
+
+def recording_rows(ordeal):
+    spans, missing, lost, videos = armed_spans(ordeal), [], 0, 0
+    for folder, asked in ordeal.trials.items():
+        start, stop = next(span for span in spans if span[0] > asked)
+        tracks = read_tracks(folder)
+        missing.append(max(0, stop - tracks.start - tracks.time[-1], tracks.start - start))
+        lost += sum(read_facts(Path(folder)).get("lost_messages", {}).values())
+        with av.open(Path(folder, "top.mp4")) as video:
+            videos += next(video.decode(video=0), None) is not None
+    yield "trials started, recordings read, videos read", f"{len(spans)}, {len(missing)}, {videos}"
+    yield "most missing from a trial's ends, s", f"{max(missing):.2f}"
+    yield "messages lost", lost
+
+
+def memory_rows(ordeal):
+    trends, total = {}, 0
+    for name, samples in ordeal.memory.items():
+        times, sizes = np.array(samples).T
+        if (warm := times > times[0] + WARM_UP).sum() > 2:
+            trends[name] = 60 * np.polyfit(times[warm], sizes[warm], 1)[0]
+            total += np.median(sizes[warm])
+    if trends:
+        worst = max(trends, key=trends.get)
+        yield "memory of all nodes, MB", f"{total:.0f}"
+        yield "its trend, MB a minute", f"{sum(trends.values()):+.2f}"
+        yield "the steepest node's", f"{trends[worst]:+.2f} (`{worst}`)"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="a new folder for the logs and recordings")
+    options = parser.parse_args()
+    before = shared_files()
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        folder = (options.keep or Path(scratch, "run")).absolute()
+        folder.mkdir()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        with redirect_stdout(io.StringIO()), Bench(folder) as bench:
+            ordeal = Ordeal(bench, page, options.seed)
+            ordeal.endure(60 * options.minutes)
+            left = {name for name in shared_files() - before if not is_mapped_here(name)}
+        kinds = Counter(kind.split()[0] for kind, _ in ordeal.faults)
+        killed = sorted({kind[5:] for kind, _ in ordeal.faults if kind.startswith("kill")})
+        swapped = sum(swap.returncode == 0 for swap in ordeal.swaps)
+        rows = [
+            ("faults", ", ".join(f"{count} `{kind}`" for kind, count in sorted(kinds.items()))),
+            ("killed", ", ".join(killed)),
+            ("runs that ended by themselves", ordeal.unasked_ends),
+            ("swaps done", f"{swapped} of {len(ordeal.swaps)}"),
+            *safety_rows(ordeal),
+            *recording_rows(ordeal),
+            *memory_rows(ordeal),
+            ("processes left", sum(map(is_alive, ordeal.pids))),
+            ("shared-memory files left", len(left)),
+        ]
+    print(f"| {options.minutes:g} minutes, seed {options.seed} | |\n|---|---|")
+    for row in rows:
+        print("| {} | {} |".format(*row))
+
+
+def is_mapped_here(name):
+    """Whether it was in use by this script's own ROS node."""
+    return re.sub(r"^sem\.|_(el|sl|mutex)$", "", name) in Path("/proc/self/maps").read_text()
+
+
+if __name__ == "__main__":
+    main()

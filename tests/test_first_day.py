@@ -1,0 +1,74 @@
+"""Runs docs/first-day.md line by line, with shorter training and trials."""
+
+import csv
+import json
+import re
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import STARVED, until
+from robofish_bringup.tank import TankSettings, tank_graph
+from robofish_core.common import RobotProfile
+from robofish_core.errors import UserError
+from robofish_core.ros import topics
+from robofish_lab.recording.facts import read_facts
+
+pytest.importorskip("torch", reason="needs the train extra")
+ROOT = Path(__file__).parents[1]
+ADDED = {
+    "calibrate robot": "--rig.delay 0.17 --json",
+    "train": "--steps 20000 --processes 1 --evaluations 1 --evaluation-episodes 2",
+    "tank": "--rig.delay 0.17 --trial.leading 2",
+}
+
+
+@pytest.mark.timeout(400)
+def test_a_lab_calibrates_trains_runs_three_trials_reports_and_exports(bench):
+    folder, outputs, tank = bench.folder, {}, None
+    bases = bench.listen(topics.Topic("/robofish/base", topics.BASE.type_name))
+    for line in re.findall("^robofish (.*)", (ROOT / "docs/first-day.md").read_text(), re.M):
+        words = shlex.split(
+            f"{line} {next((v for k, v in ADDED.items() if line.startswith(k)), '')}"
+        )
+        words = [next(folder.glob(word)) if "*" in word else word for word in words]
+        if words[0] == "tank":
+            tank = bench.robofish(*words)
+            until(lambda: bases, 60)
+            continue
+        if words[0] == "report":
+            tank.send_signal(signal.SIGINT)
+            assert tank.wait(60) == 0
+        for _ in range(6):  # The board may still be starting, or the machine busy.
+            run = bench.robofish(*words)
+            if run.wait(120) == 0 or not re.search(f"{STARVED}|starting|faulted", run.output):
+                break
+            for trial in folder.glob("recordings/*"):
+                if read_facts(trial).get("outcome") == "faulted":
+                    assert re.search(STARVED, read_facts(trial)["reason"])
+                    shutil.rmtree(trial)
+        assert run.returncode == 0, line
+        outputs[" ".join(map(str, words[:2]))] = run.output
+
+    measured = json.loads(outputs["calibrate robot"].splitlines()[-1])
+    assert measured["motor_delay"] == pytest.approx(0.17, abs=0.02)
+    assert RobotProfile.load(folder / "robot.yaml").firmware_timeout <= 0.2
+    assert outputs["start --subject"].endswith("Trial completed\n")
+    with (folder / "report.csv").open(encoding="utf-8-sig") as file:
+        trials = [(row["subject"], row["treatment"], row["leader"]) for row in csv.DictReader(file)]
+    mine = outputs["swap runs/mine/policy.onnx"].split()[-1]
+    assert trials == [
+        ("F1", "learned", mine),
+        ("F2", "learned", mine),
+        ("F3", "scripted", "escort"),
+    ]
+    assert len((folder / "F1.csv").read_text().splitlines()) > 60
+
+    real = folder / "real.yaml"
+    real.write_text((folder / "calibration.yaml").read_text().replace("virtual: true", ""))
+    rehearsed = {"calibration": real, "robot": str(folder / "robot.yaml")}
+    with pytest.raises(UserError, match="robot: measured on the virtual rig"):
+        tank_graph(TankSettings.load(ROOT / "examples/rig.yaml", rehearsed))
