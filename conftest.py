@@ -10,6 +10,7 @@ from hypothesis import settings
 settings.register_profile("robofish", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("robofish")
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("ROBOFISH_NETWORK", None)
 
 # A bare `robofish stop` stops every run of its domain, so stay out of a lab's and each other's.
