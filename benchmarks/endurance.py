@@ -2,7 +2,7 @@
 
 The seed draws the faults: the serial port unplugged, a camera frozen, four busy processes, and a
 node or the starter killed. A kill ends the run, so kills are drawn only in the last third, and the
-first two show whether memory stays flat. A new trial, or run, starts whenever the robot is disarmed.
+first two show whether memory stays flat. A disarmed robot gets a new trial, or a new run.
 Commands are counted as the emulated board read them. Run nothing else that uses ROS meanwhile.
 """
 

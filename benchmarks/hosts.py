@@ -18,6 +18,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from harness import Process, until
 
+SCORES = (
+    "{outcome} after {armed_s:.0f} s, {contacts} contacts, follow {true_follow_cm_s:.1f} cm/s, "
+    "frame to serial {frame_to_serial_ms_p50:.1f} ms"
+)
 CONNECT = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 2)"
 
 
@@ -64,11 +68,7 @@ def told(process):
 
 def scores(process):
     assert process.wait() == 0, process.output
-    result = json.loads(process.output.splitlines()[-1])
-    return (
-        f"{result['outcome']} after {result['armed_s']:.0f} s, {result['contacts']} contacts, follow "
-        f"{result['true_follow_cm_s']:.1f} cm/s, frame to serial {result['frame_to_serial_ms_p50']:.1f} ms"
-    )
+    return SCORES.format_map(json.loads(process.output.splitlines()[-1]))
 
 
 def reach(first, second):

@@ -62,11 +62,9 @@ def main():
             plain.append(robofish(folder, "sim", "--fast", *shared))
             own = ["--calibration", "calibration.yaml", *same_robot(seed), *further]
             rig.append(on_the_rig(folder, *shared, *own))
-            follows = rig[-1]["true_follow_cm_s"], plain[-1]["follow_cm_s"]
-            tqdm.write("seed {}: follow {:.2f}, plain {:.2f}".format(seed, *follows), sys.stderr)
 
     def total(name, runs=rig):
-        return sum(run[name] for run in runs)
+        return sum(run[name] or 0 for run in runs)
 
     def typical(name):
         values = [run[name] for run in rig if run[name] is not None]
@@ -74,7 +72,7 @@ def main():
         return f"{median(values):.2f} (worst run {max(values):.2f}{lacking})"
 
     # A run that a fault cut short scores nothing for the rest of its time.
-    follow = fmean(run["true_follow_cm_s"] * run["armed_s"] / options.seconds for run in rig)
+    follow = fmean((run["true_follow_cm_s"] or 0) * run["armed_s"] / options.seconds for run in rig)
     reference = total("follow_cm_s", plain) / options.runs
     rows = [
         ("follow, cm/s", f"{follow:.2f}", f"{reference:.2f}"),
