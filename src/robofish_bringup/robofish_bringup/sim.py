@@ -2,10 +2,11 @@
 
 from robofish_bringup.graph import NodeSpec, RunSettings, with_common_nodes
 from robofish_core.settings import setting
+from robofish_sim.settings import UsualFish
 from robofish_sim.simulator_settings import SimulatorSettings
 
 
-class SimSettings(SimulatorSettings, RunSettings):
+class SimSettings(SimulatorSettings, UsualFish, RunSettings):
     fast: bool = setting(False, "run in lockstep on simulated time, as fast as possible")
 
 

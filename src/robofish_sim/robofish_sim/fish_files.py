@@ -10,9 +10,10 @@ from robofish_core.errors import UserError
 from robofish_core.files import read_limited, replacing
 
 MAX_BYTES = 2**26
-KINDS = {".npz": "robofish_sim.learned.school"}
+KINDS = {".npz": "robofish_sim.learned.school", ".onnx": "robofish_sim.swarm.school"}
 """For each ending, a module with `read(data)`, which checks a file's bytes and returns its model,
-and `make(model, settings, batch, seed, xp, device)`, which returns a `School`."""
+and `make(model, settings, batch, seed, xp, device)`, which returns a `School`. A model with
+`usual_fish` sets the number of fish of a run that does not."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from robofish_core.common import InTank, WithRobot
 from robofish_core.files import user_path
 from robofish_core.settings import Settings, between, setting
 from robofish_sim.fish_files import KINDS, FishFile, open_fish_file
+from robofish_sim.swarm.settings import SHIPPED as SHIPPED_SWARM
 
 TICK = 0.1
 """The time in which a fish makes one move, in seconds."""
@@ -30,6 +31,7 @@ class FishModel(Settings):
         "adaptive": _UNBIASED,
         "biased": _FIXED,
         "lifelike": {"lifelike_share": 0.75},
+        "swarm": {"file": SHIPPED_SWARM},
     }
 
     file: Path | None = setting(None, "a file of fish, which `--fish-model FILE` also names")
@@ -167,6 +169,16 @@ class SchoolSettings(InTank):
     def _fewest_is_not_more(self) -> Self:
         if (self.placement.fewest_fish or 0) > self.fish:
             raise ValueError(f"placement.fewest_fish: more than the {self.fish} fish")
+        return self
+
+
+class UsualFish(SchoolSettings):
+    """For a command's settings. A node is not told a value that equals the default."""
+
+    @model_validator(mode="after")
+    def _as_many_as_the_file_is_made_for(self) -> Self:
+        if "fish" not in self.model_fields_set and (file := self.fish_model.fish_file):
+            object.__setattr__(self, "fish", getattr(file.model, "usual_fish", self.fish))
         return self
 
 

@@ -36,7 +36,7 @@ class SwarmStudySettings(Settings):
     fields: tuple[Annotated[int, Field(ge=1, le=19)], ...] = setting(
         (3, 5, 9), "the receptive fields of the first two panels", min_length=1, max_length=6
     )
-    episodes: int = setting(4000, "the default learner's budget in those panels", ge=1, le=10**9)
+    episodes: int = setting(2000, "the default learner's budget in those panels", ge=1, le=10**9)
     paper_episodes: int = setting(1000, "the paper's learner's, which is slower", ge=1, le=10**9)
     curriculum_episodes: int = setting(4000, "each learner's in the third", ge=80, le=10**9)
     episode_steps: int = setting(200, "the steps after which an episode is cut off", ge=1, le=10**5)
@@ -59,8 +59,8 @@ class SwarmStudySettings(Settings):
             arm
             for learner in dict.fromkeys(self.learners)
             for arm in (
-                Arm(learner, "curriculum", SwarmSettings().field),
                 *(Arm(learner, panel, z) for z in sorted({*self.fields}) for panel in panels),
+                Arm(learner, "curriculum", SwarmSettings().field),
             )
         ]
 

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from robofish_sim.swarm.render import STEPS_A_SECOND, GridRenderer
-from robofish_sim.swarm.settings import TERMS, SwarmSettings
+from robofish_sim.swarm.settings import ALL_TERMS, SwarmSettings
 from robofish_sim.swarm.worlds import Worlds
 
 
@@ -66,7 +66,7 @@ class SwarmEnv(ParallelEnv):
             self._by_agent(self.worlds.rewards(outcome)[0].tolist()),
             dict.fromkeys(self.agents, terminated),
             dict.fromkeys(self.agents, truncated),
-            self._by_agent([dict(zip(TERMS, shares, strict=True)) for shares in terms]),
+            self._by_agent([dict(zip(ALL_TERMS, shares, strict=True)) for shares in terms]),
         )
         if terminated or truncated:
             self.agents = []

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from robofish_sim.swarm.settings import MOVES, TERMS, SwarmSettings
+from robofish_sim.swarm.settings import ALL_TERMS, MOVES, TERMS, SwarmSettings
 from robofish_sim.swarm.worlds import Outcome, Worlds
 
 Policy = Callable[[np.ndarray], np.ndarray]
@@ -21,7 +21,7 @@ class Tally:
         self._worlds, self._discount = worlds, 1.0
         count = len(worlds.steps)
         self.running = np.ones(count, bool)
-        self._terms = np.zeros((len(TERMS), count))
+        self._terms = np.zeros((len(ALL_TERMS), count))
         self._return, self._steps, self._polarization = np.zeros((3, count))
         self._caught = np.zeros(count, bool)
 
@@ -42,7 +42,7 @@ class Tally:
             "survival_steps": self._steps,
             "caught": self._caught.astype(float),
             "polarization": self._polarization / self._steps,
-            **dict(zip(TERMS[1:], self._terms[1:] / self._steps, strict=True)),
+            **dict(zip(TERMS[1:], self._terms[1 : len(TERMS)] / self._steps, strict=True)),
         }
 
 

@@ -80,7 +80,10 @@ class Grid:
             self._aim(turning)
         x, y = self.offset(self.predator, self.cells[self.worlds, self.target])
         self.predator_orientation = _MOVE_OF[np.sign(x), np.sign(y)]
-        self.predator = self._arrival[self.predator * MOVES + self.predator_orientation]
+        arrival = self._arrival[self.predator * MOVES + self.predator_orientation]
+        if (pace := self.settings.predator_pace) < 1:
+            arrival = np.where(self._random.random(len(arrival)) < pace, arrival, self.predator)
+        self.predator = arrival
 
     def move(self, actions: np.ndarray) -> None:
         """Move all agents at once by actions [worlds, agents]. No two end on one cell."""

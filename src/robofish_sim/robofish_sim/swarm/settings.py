@@ -12,6 +12,9 @@ SWARM_FILE = "swarm.onnx"
 SHIPPED = Path(__file__).parent / SWARM_FILE
 TERMS = ("survival", "attraction", "repulsion", "alignment")
 """The terms of the reward, in the order in which the curriculum adds them."""
+TANK_TERMS = ("turning", "fear")
+"""Terms beyond the paper, without which a swarm neither travels between walls nor flees."""
+ALL_TERMS = (*TERMS, *TANK_TERMS)
 MOVES = 8
 EMPTY, PREDATOR, WALL, AGENT = range(4)
 """What a cell of an observation holds. An agent is AGENT + its orientation + MOVES × its signal."""
@@ -19,7 +22,7 @@ MOST_SEEN_CELLS = 2**24
 
 
 class SwarmReward(Settings):
-    """Appendix A. Each term is divided by N(N − 1)."""
+    """Appendix A, and two terms of ours that are off. Each term is divided by N(N − 1)."""
 
     credit: Literal["local", "global"] = setting(
         "local", "pay an agent its own share, or the sum over the swarm"
@@ -34,6 +37,9 @@ class SwarmReward(Settings):
     alignment_weight: float = setting(1.0, "the cost of one opposite move", ge=0, le=1e9)
     repulsion_threshold: int = setting(2, "the least distance that does not repel", "cells", ge=1)
     attraction_threshold: int = setting(5, "the least distance too far to attract", "cells", ge=2)
+    turning_weight: float = setting(0.0, "the cost of reversing one's own move", ge=0, le=1e9)
+    fear_weight: float = setting(0.0, "the cost of the predator at distance 0", ge=0, le=1e9)
+    fear_threshold: int = setting(4, "the distance at which that has faded", "cells", ge=1)
 
     @model_validator(mode="after")
     def _thresholds_rise(self) -> Self:
@@ -43,8 +49,9 @@ class SwarmReward(Settings):
 
     @property
     def weights(self) -> tuple[float, ...]:
-        """The weight of each of TERMS, which is 0 if it is switched off."""
-        return tuple(getattr(self, term) * getattr(self, f"{term}_weight") for term in TERMS)
+        """The weight of each of ALL_TERMS, which is 0 if it is switched off."""
+        paper = (getattr(self, term) * getattr(self, f"{term}_weight") for term in TERMS)
+        return (*paper, self.turning_weight, self.fear_weight)
 
 
 class SwarmSettings(Settings):
@@ -58,6 +65,7 @@ class SwarmSettings(Settings):
     retarget: float = setting(
         0.1, "the chance in a step that the predator turns to the nearest agent", ge=0, le=1
     )
+    predator_pace: float = setting(1.0, "the chance in a step that it moves", ge=0, le=1)
     episode_steps: int = setting(200, "the steps after which an episode is cut off", ge=1, le=10**5)
     reward: SwarmReward = setting(SwarmReward(), "the reward")
 

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from robofish_sim.swarm.grid import HEADINGS, Grid, surround
-from robofish_sim.swarm.settings import TERMS, SwarmSettings
+from robofish_sim.swarm.settings import ALL_TERMS, SwarmSettings
 
 
 class Outcome(NamedTuple):
     terms: np.ndarray
-    """[TERMS, worlds, agents]: each agent's share of each term of Appendix A, before weighting."""
+    """[ALL_TERMS, worlds, agents]: each agent's share of each term, before weighting."""
     terminated: np.ndarray
     """[worlds]: the predator has caught an agent."""
     truncated: np.ndarray
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
 
     def shares(self, weights: Sequence[float]) -> np.ndarray:
         """[worlds, agents]: the local rewards, whose sum is the global reward."""
-        flat = np.asarray(weights, np.float32) @ self.terms.reshape(len(TERMS), -1)
+        flat = np.asarray(weights, np.float32) @ self.terms.reshape(len(ALL_TERMS), -1)
         return flat.reshape(self.terms.shape[1:])
 
 
@@ -55,7 +55,8 @@ class Worlds:
 
     def step(self, actions: np.ndarray) -> Outcome:
         """Take actions [worlds, agents]. The predator heads for where its target stood."""
-        grid, agents = self.grid, self.settings.agents
+        grid, agents, reward = self.grid, self.settings.agents, self.settings.reward
+        before = grid.orientations
         grid.hunt()
         grid.move(actions)
         self.steps += 1
@@ -64,9 +65,14 @@ class Worlds:
         headings = HEADINGS[grid.orientations]
         # The sum of an agent's cosines with all agents is its product with the sum of headings.
         cosines = (headings * np.einsum("wa->w", headings).conj()[:, None]).real
-        terms = np.empty((len(TERMS), *caught.shape), np.float32)
+        terms = np.zeros((len(ALL_TERMS), *caught.shape), np.float32)
         terms[0], terms[1] = -1 * caught, within_reach - repelling
         terms[2], terms[3] = 1 - repelling, (cosines - agents) / 2
+        if reward.turning_weight:
+            terms[4] = ((headings * HEADINGS[before].conj()).real - 1) / 2
+        if reward.fear_weight:
+            distances = grid.distance(grid.predator[:, None], grid.cells)
+            terms[5] = np.minimum(distances / reward.fear_threshold - 1, 0)
         terms /= agents * (agents - 1)
         terminated = np.zeros(len(caught), bool)
         terminated[np.flatnonzero(caught) // agents] = True

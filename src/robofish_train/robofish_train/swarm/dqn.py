@@ -13,6 +13,7 @@ from robofish_sim.swarm.worlds import Worlds
 from robofish_train.ranks import choose_dtype
 from robofish_train.swarm.networks import Networks, Weights, initial_weights
 from robofish_train.swarm.replay import Replay, Transitions
+from robofish_train.swarm.rmsprop import RMSprop
 from robofish_train.swarm.settings import SwarmTrainSettings
 
 CPU = torch.device("cpu")
@@ -40,7 +41,7 @@ class DQN:
         self._optimizer = (
             torch.optim.Adam(weights, dqn.learning_rate, fused=True)
             if dqn.optimizer == "adam"
-            else torch.optim.RMSprop(weights, dqn.learning_rate, momentum=dqn.momentum)
+            else RMSprop(weights, dqn.learning_rate, dqn.momentum)
         )
         self._replay = Replay(networks, dqn.buffer, settings.field**2)
         self._episodes, self._updates, self._updates_due = 0, 0, 0.0
@@ -68,7 +69,7 @@ class DQN:
                 self._updates_due += tally.running.sum() / (self._swarms * dqn.steps_per_update)
             while self._updates_due >= 1:
                 self._updates_due -= 1
-                losses.append(self._update())
+                losses.append(self.update())
             tally.add(outcome)
             observations = seen
         self._episodes += dqn.worlds
@@ -80,7 +81,8 @@ class DQN:
             **({"loss": float(np.mean(losses))} if losses else {}),
         }
 
-    def _update(self) -> float:
+    def update(self) -> float:
+        """One step of every network on a batch from its buffer. Returns the mean loss."""
         dqn = self.settings.dqn
         batch = self._replay.sample(dqn.batch, self._random)
         future = self._target.forward(batch.next_observations).values.amax(2)

@@ -55,6 +55,11 @@ class SwarmTrainSettings(SwarmSettings, Budget, Seeded):
                 "scale_rewards": False,
             }
         },
+        "tank": {
+            **{"walls": True, "size": 14, "field": 9, "predator_pace": 0.6, "episodes": 6000},
+            "reward": {"survival_weight": 30, "turning_weight": 3, "fear_weight": 8},
+            "dqn": {"shared": True, "batch": 512, "buffer": 200_000},
+        },
     }
     unit: ClassVar[str] = "episodes"
     curve: ClassVar[tuple[str, ...]] = (
@@ -95,9 +100,9 @@ class SwarmTrainSettings(SwarmSettings, Budget, Seeded):
         """About the size of one swarm's checkpoint."""
         cells, width = self.field**2, self.dqn.width
         weights = width * (cells * self.codes + width + self.actions)
-        return self.networks * (16 * weights + self.dqn.buffer * (2 * cells + 6))
+        return self.networks * (20 * weights + self.dqn.buffer * (2 * cells + 6))
 
     def weights(self, progress: float) -> tuple[float, ...]:
         """The weights of the reward's terms, with this share of the budget spent."""
-        last = int(progress * len(TERMS)) if self.curriculum else len(TERMS)
-        return tuple(weight * (term <= last) for term, weight in enumerate(self.reward.weights))
+        waiting = range(1 + int(progress * len(TERMS)), len(TERMS)) if self.curriculum else ()
+        return tuple(w * (term not in waiting) for term, w in enumerate(self.reward.weights))
