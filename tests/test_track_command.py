@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import signal
+import threading
 
 import cv2
 import numpy as np
@@ -101,7 +103,10 @@ def test_a_recording_is_tracked_again_at_its_capture_times_without_the_replica(t
                 bag.write(channel, stamp, stamp, serialize_message(message))
         video.close()
     bag.close()
-    assert main(["track", "trial", "--animals", "3"]) == 0
+    later = TopCamera(Tank(), 0.25).calibration
+    Calibration(tank=Tank(), top=later).save(tmp_path / "later.yaml")
+    (tmp_path / "rig.yaml").write_text("calibration: later.yaml")
+    assert main(["track", "trial", "--fish", "3", "--config", "rig.yaml"]) == 0
     rows = rows_of(tmp_path / "tracks.csv")
     assert [float(row["time"]) for row in rows] == pytest.approx(np.array(stamps) / 1e9, abs=1e-5)
     assert max(abs(float(row["x"]) + 0.1) for row in rows) < 0.002
@@ -138,3 +143,13 @@ def test_an_interrupted_run_keeps_the_frames_that_were_done(tmp_path, truth, ben
     frames = json.loads((tmp_path / "tracks.csv.json").read_text())["frames"]
     assert abs(int(rows_of(tmp_path / "tracks.csv")[-1]["frame"]) - frames) <= 1
     assert frames < 20_000
+
+
+def test_a_live_source_that_ends_keeps_its_frames(tmp_path):
+    os.mkfifo(pipe := tmp_path / "camera")
+    film = Scene().film([[]] * 2 + list(circling(8)[:, None]))
+    stream = b"YUV4MPEG2 W640 H480 F30:1 Cmono\n" + b"".join(b"FRAME\n" + i.tobytes() for i in film)
+    threading.Thread(target=pipe.write_bytes, args=(stream,), daemon=True).start()
+    assert main(["track", "camera", "--fish", "1"]) == 0
+    assert json.loads((tmp_path / "tracks.csv.json").read_text())["frames"] == 10
+    assert rows_of(tmp_path / "tracks.csv")[-1]["frame"] == "9"

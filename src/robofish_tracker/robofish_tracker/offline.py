@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,10 @@ class Rig:
 def track_source(
     source: Source, settings: TrackSettings, out: Path, video: Path | None, rig: Rig | None
 ) -> dict[str, Any]:
-    """Write `out`, its sidecar and `video`, and return a summary. Ctrl-C keeps what is done."""
+    """Write `out`, its sidecar and `video`, and return a summary.
+
+    Ctrl-C keeps what is done. So does the end of a live source, whose cause is `ended` there.
+    """
     sidecar = out.with_name(f"{out.name}.json")
     if video and video.suffix.lower() != ".mp4":
         raise UserError(f"{video}: the overlay's name must end in .mp4")
@@ -59,14 +62,14 @@ def track_source(
     robot = deque(rig.robot if rig else ())
     digits = 5 if rig else 2
     frames = complete = rows = 0
-    finished, writer, started = False, None, time.monotonic()
+    finished, writer, started, ended = False, None, time.monotonic(), ""
     cv2.setNumThreads(1)
     with ExitStack() as stack:
         table = stack.enter_context(stack.enter_context(claiming(out)).open("w"))
         table.write(f"{COLUMNS}\n")
         film = video and stack.enter_context(stack.enter_context(claiming(video)).open("wb"))
         bar = stack.enter_context(tqdm(total=source.count or None, unit="frame", delay=0.2))
-        with suppress(KeyboardInterrupt):
+        try:
             for frame in source if source.live else _ahead(source):
                 if not frames:
                     resolution, start = frame.resolution, frame.stamp
@@ -89,6 +92,12 @@ def track_source(
                     writer.write(picture, frame.stamp)
                 bar.update()
             finished = True
+        except KeyboardInterrupt:
+            pass
+        except UserError as error:
+            if not (source.live and frames):
+                raise
+            ended = str(error)
         if not frames:
             raise KeyboardInterrupt
         bar.total = frames if finished else bar.total
@@ -109,6 +118,7 @@ def track_source(
         "all_found": round(complete / frames, 4),
         "damaged": source.damaged,
         "finished": finished,
+        "ended": ended,
         "frames_per_second": round(frames / (time.monotonic() - started), 1),
     }
 

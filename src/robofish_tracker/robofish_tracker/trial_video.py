@@ -78,7 +78,7 @@ class TrialVideo:
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**22)
         self._answers = self._socket.makefile("rb")
         with theirs:
-            command = [sys.executable, "-m", __name__]
+            command = [sys.executable, "-P", "-m", __name__]  # -P: a user's av.py must not load.
             self.encoder = subprocess.Popen(
                 command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL
             )

@@ -99,3 +99,14 @@ def test_an_existing_video_is_never_overwritten(video, tmp_path):
     put_patiently(video, frames(3))
     assert (video.file.error, video.file.dropped) == ("top.mp4: File exists", 3)
     assert (tmp_path / "top.mp4").read_text() == "an earlier trial"
+
+
+def test_a_users_module_in_the_working_folder_does_not_end_the_encoder(
+    tmp_path, monkeypatch, request
+):
+    (tmp_path / "av.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    video = request.getfixturevalue("video")
+    video.record(tmp_path)
+    put_patiently(video, frames(3))
+    assert video.file.written == 3

@@ -1,7 +1,8 @@
 """Track fish in a video, a folder of frames, a trial's recording or a camera, and write a CSV.
 
 Positions are in metres if there is a calibration, and otherwise in pixels. A recording brings its
-own calibration, and its robot's poses leave the replica out.
+own calibration, and its robot's poses leave the replica out. --config names a rig's file, as for
+`robofish tank`, and takes `calibration`, `fish` and the group `top` from it.
 """
 
 import argparse
@@ -26,7 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, default=Path("tracks.csv"), help="the CSV file (default: tracks.csv)"
     )
     parser.add_argument("--video", type=Path, metavar="FILE", help="also write an .mp4 overlay")
-    parser.add_argument("--json", action="store_true", help="end with a summary as one JSON line")
+    parser.add_argument("--json", action="store_true", help="print the summary as one JSON line")
+    parser.add_argument("--fish", metavar="FISH", help="the same as --animals")
     add_settings(parser, TrackSettings)
 
 
@@ -42,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
         camera = tank.top.part(CameraSettings)
         values = tank.top.part(Hints).model_dump()
         values |= {"animals": tank.fish, "calibration": tank.calibration, "rate": camera.rate}
-    values |= given(options)
+    values |= ({"animals": options.fish} if options.fish else {}) | dict(given(options))
     if "animals" not in values:
         raise UserError("--animals: say how many animals can be in view at most")
     settings = TrackSettings.load(overrides=values)
@@ -54,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
     if isinstance(source, Folder) and not settings.rate:
         print(f"Without --rate, the frames are taken to be {source.rate:g} Hz.", file=sys.stderr)
     if isinstance(source, Video) and source.start:
-        rig = _recorded_rig(source.path.parent, rig)
+        rig = _recorded_rig(source.path.parent, rig, "calibration" in given(options))
 
     summary = track_source(source, settings, options.out, options.video, rig)
     if source.damaged:
@@ -69,6 +71,8 @@ def run(options: argparse.Namespace) -> int:
         f"{summary['all_found']:.1%} of them with {settings.animals} in view"
     )
     print(json.dumps(summary) if options.json else sentence)
+    if summary["ended"] and not source.path.is_fifo():  # A pipe has no other way to end.
+        raise UserError(f"{summary['ended']}; the frames until then are kept")
     return 0 if summary["finished"] or source.live else 130
 
 
@@ -79,8 +83,11 @@ def _rig(calibration: Path) -> "Rig":
     return Rig(load_camera(calibration, "top"), Calibration.load(calibration).tank)
 
 
-def _recorded_rig(folder: Path, rig: "Rig | None") -> "Rig | None":
-    """The rig with what a trial's recording knows: its calibration, and where the robot was."""
+def _recorded_rig(folder: Path, rig: "Rig | None", typed: bool) -> "Rig | None":
+    """The rig with what a trial's recording knows: its calibration, and where the robot was.
+
+    Only a `typed` calibration wins over it, since that of a rig's file may be of a later day.
+    """
     from dataclasses import replace
 
     from robofish_core.tracks import read_tracks
@@ -89,7 +96,7 @@ def _recorded_rig(folder: Path, rig: "Rig | None") -> "Rig | None":
         print(f"{folder}: holds no recording, so a replica counts as a fish", file=sys.stderr)
         return rig
     tracks = read_tracks(folder)
-    if rig is None and (recorded := tracks.facts.get("calibration")):
+    if not typed and (recorded := tracks.facts.get("calibration")):
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "recorded calibration.yaml")
             path.write_text(recorded["text"], encoding="utf-8")
