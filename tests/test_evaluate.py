@@ -23,7 +23,7 @@ SMALL_REPORT = (
 
 def scores(capsys, *arguments):
     assert main(["evaluate", *map(str, arguments), "--json"]) == 0
-    return json.loads(capsys.readouterr().out.splitlines()[-1])
+    return json.loads(capsys.readouterr().out)
 
 
 def test_the_json_line_has_each_score_with_its_interval_and_the_no_robot_row(capsys):

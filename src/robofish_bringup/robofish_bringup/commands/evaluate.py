@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="LEADER",
         help="a policy file, a training folder, or a name such as leader, escort or adaptive",
     )
-    parser.add_argument("--json", action="store_true", help="end with the scores as a JSON line")
+    parser.add_argument("--json", action="store_true", help="print the scores as one JSON line")
     add_settings(parser, EvaluationSettings)
 
 
@@ -34,6 +34,7 @@ def run(options: argparse.Namespace) -> None:
             study.evaluate(entrants, settings)
             write_report(folder, entrants, settings)
         print(f"Wrote {settings.out / 'report.html'}", file=sys.stderr)
-    print(summary.as_table(entrants, settings))
     if options.json:
         print(json.dumps(summary.as_json(entrants, settings), allow_nan=False))
+    else:
+        print(summary.as_table(entrants, settings))

@@ -16,7 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--run", metavar="NAMESPACE", help="which run of a bag that holds several")
+    parser.add_argument(
+        "--run", metavar="NAMESPACE", help="which run of a recording that holds several"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
