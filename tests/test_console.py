@@ -121,8 +121,8 @@ def test_another_website_can_neither_read_nor_command_it(browser, run, tmp_path)
         answers = page.evaluate(
             """(address) => Promise.all([
                 ["state", {method: "GET", body: null}],
-                ["start", {mode: "no-cors"}],
-                ["start", {headers: {"Content-Type": "application/json"}}],
+                ["start_trial", {mode: "no-cors"}],
+                ["start_trial", {headers: {"Content-Type": "application/json"}}],
             ].map(([path, options]) =>
                 fetch(address + path, {method: "POST", body: "{}", ...options})
                 .then(response => response.text(), () => "")))""",

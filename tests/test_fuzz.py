@@ -1,11 +1,13 @@
 """Our own parsers on damaged input: each gives a sound result or a UserError, and nothing else."""
 
+import http.client
 import json
 import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ from robofish_core.errors import UserError
 from robofish_core.parameters import from_parameters, ros_arguments, to_parameters
 from robofish_core.settings import walk
 from robofish_core.tracks import read_tracks
+from robofish_lab.console.server import serve
 from robofish_lab.recording.recover import is_whole, recover
 from robofish_lab.report.comparison import Comparison, Summary, exclude_rehearsals
 from robofish_lab.report.methods import method_facts
@@ -176,6 +179,27 @@ def test_an_odd_ros_parameter(name, value):
         from_parameters(TrialSettings, {name: value})
     except UserError as error:
         assert name in str(error)
+
+
+class EchoingRun:
+    async def command(self, name, fields):
+        return {"success": True, "names": list(fields)}
+
+
+@pytest.fixture(scope="module")
+def console():
+    return urlsplit(serve(EchoingRun(), 0)).netloc
+
+
+@given(DAMAGE, st.sampled_from(["utf-8", "hex", "unknown"]))
+@example([(0, 0, b"[" * 60_000)], "utf-8")
+def test_a_damaged_request_to_the_console(console, damage, charset):
+    body = damaged(b'{"subject": "G17", "repeat": true}', damage)
+    with closing(http.client.HTTPConnection(console, timeout=60)) as connection:
+        kind = {"Content-Type": f"application/json; charset={charset}"}
+        connection.request("POST", "/start_trial", body, kind)
+        response = connection.getresponse()
+        assert (response.status, json.load(response)["success"]) in ((200, True), (400, False))
 
 
 ECHO = """

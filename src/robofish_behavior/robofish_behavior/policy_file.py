@@ -52,10 +52,10 @@ def seal(model: bytes, metadata: dict[str, Any]) -> bytes:
     return model + _field(_METADATA_FIELD, entry)
 
 
-def open_sealed(data: bytes, version: int, threads: int = 1) -> tuple[Any, dict[str, Any]]:
+def open_sealed(data: bytes, version: int) -> tuple[Any, dict[str, Any]]:
     """The onnxruntime session and the metadata of a sealed model of this format's version."""
     checksum = _graph_checksum(data)
-    session = _open(data, threads)
+    session = _open(data)
     metadata = _read_metadata(session, version)
     if metadata.get("graph_sha256", checksum) != checksum:
         raise UserError("graph_sha256: the weights do not match their checksum; it is corrupt")
@@ -72,11 +72,11 @@ def run_model(
         raise UserError(f"fails on a batch of {batch}: {_brief(error)}") from None
 
 
-def load_policy(path: Path, threads: int = 1) -> "PolicyFile":
+def load_policy(path: Path) -> "PolicyFile":
     """Read a policy file once. What happens to the file afterwards changes nothing."""
     data = read_limited(path, MAX_BYTES)
     try:
-        return PolicyFile(data, path.stem, threads)
+        return PolicyFile(data, path.stem)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -84,11 +84,11 @@ def load_policy(path: Path, threads: int = 1) -> "PolicyFile":
 class PolicyFile:
     """A leader from the bytes of a policy file, checked and warmed up."""
 
-    def __init__(self, data: bytes, name: str, threads: int = 1) -> None:
+    def __init__(self, data: bytes, name: str) -> None:
         self.data = data
         self.sha256 = hashlib.sha256(data).hexdigest()
         self.name = f"{name}@{self.sha256[:12]}"
-        self._session, self.metadata = open_sealed(data, FORMAT, threads)
+        self._session, self.metadata = open_sealed(data, FORMAT)
         self.spec = _read_spec(self.metadata)
         self.state_size = _check_signature(self._session, self.spec.rays)
         self._warm_up()
@@ -133,9 +133,9 @@ class PolicyFile:
             raise UserError(f"a step takes {quickest:.3f} s, over half of its period")
 
 
-def _open(data: bytes, threads: int) -> Any:
+def _open(data: bytes) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.log_severity_level = 4
     # Weights in a second file could change under a running robot, so none is ever found.
     options.add_session_config_entry(

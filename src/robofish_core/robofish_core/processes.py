@@ -1,5 +1,6 @@
-"""What a node and the process that started it agree on."""
+"""What a node or a worker and the process that started it agree on."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -11,6 +12,13 @@ REFUSED = 65
 STARTER_VARIABLE = "ROBOFISH_STARTER"
 NETWORK_VARIABLE = "ROBOFISH_NETWORK"
 TEARDOWN_SECONDS = 3
+_PR_SET_PDEATHSIG = 1
+
+
+def follow_parent() -> None:
+    """In a pool's worker: leave Ctrl-C to the parent, and never outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def limit_teardown() -> None:

@@ -135,5 +135,6 @@ def carry(poses: Array, mapping: Callable[[Array], Array], step: float) -> Array
 
 
 def _warp(points: Array, homography: Array) -> Array:
+    """Not cv2.perspectiveTransform, which would turn an unknown point into the origin."""
     warped = points @ homography[:, :2].T + homography[:, 2]
     return warped[:, :2] / warped[:, 2:]

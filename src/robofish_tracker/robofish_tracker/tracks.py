@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from robofish_core.tracks.model import STATE_NAMES, State
 from robofish_tracker.bodies import Body, Shape
 
-MEASURED, MERGED, PREDICTED = range(3)
-STATES = ("measured", "merged", "predicted")
+MEASURED, MERGED, PREDICTED = State.MEASURED.value, State.MERGED.value, State.PREDICTED.value
+STATES = STATE_NAMES[: PREDICTED + 1]
 COASTING = 0.15
 """The time constant in seconds with which a fish that is not seen is taken to slow down."""
 TOP_SPEED = 30.0

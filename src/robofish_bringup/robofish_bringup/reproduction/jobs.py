@@ -1,10 +1,8 @@
 """Running a reproduction's jobs, a process each, in a folder that it alone uses."""
 
-import ctypes
 import fcntl
 import multiprocessing
 import os
-import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -15,11 +13,11 @@ from typing import Protocol, TypeVar
 from tqdm import tqdm
 
 from robofish_core.errors import UserError
+from robofish_core.processes import follow_parent
 from robofish_core.settings import Settings
 from robofish_train.settings import SETTINGS_FILE
 
 T = TypeVar("T", covariant=True)
-_PR_SET_PDEATHSIG = 1
 
 
 class Job(Protocol[T]):
@@ -58,7 +56,7 @@ def run_jobs(jobs: Sequence[Job[T]], processes: int | None) -> list[T]:
     futures: list[Future[T]] = []
     processes = min(processes or len(os.sched_getaffinity(0)), len(jobs))
     # Forked workers start with torch imported, which has no threads yet that they would lose.
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_parent)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), follow_parent)
     running: set[Future[T]] = set()
     with pool, tqdm(total=len(jobs), unit="job", smoothing=0, disable=None) as bar:
         try:
@@ -77,9 +75,3 @@ def run_jobs(jobs: Sequence[Job[T]], processes: int | None) -> list[T]:
                 worker.terminate()  # A training answers this by saving its checkpoint.
             raise
     return [future.result() for future in futures]
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -94,7 +94,7 @@ def _application(run: Run) -> web.Application:
             web.get("/state", state),
             web.get("/leaders", leaders),
             web.get("/preview/{camera:top|bottom}", preview),
-            web.post("/{name:start|stop|swap|start_trial}", command),
+            web.post("/{name:stop|swap|start_trial}", command),
             web.static("/static", STATIC),
         ]
     )

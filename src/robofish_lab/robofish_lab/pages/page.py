@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,14 @@ import jinja2
 
 from robofish_core.files import replacing
 from robofish_core.statistics import Estimate
+from robofish_lab.recording.facts import software
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
     """Render a template, named by its path inside robofish_lab, that extends pages/base.html."""
-    page = _templates().get_template(template).render(version=software_version(), **values)
+    page = _templates().get_template(template).render(version=software()["version"], **values)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
-
-
-def software_version() -> str:
-    # Under colcon each package is a distribution of its own.
-    for distribution in ("robofish", "robofish_lab"):
-        try:
-            return version(distribution)
-        except PackageNotFoundError:
-            continue
-    return "unknown"
 
 
 def number(value: float | None, digits: int = 2) -> str:

@@ -1,9 +1,6 @@
 """What a study's page needs of each trial, made in several processes if there are many."""
 
 import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from robofish_core.errors import UserError
+from robofish_core.processes import follow_parent
 from robofish_core.tracks import read_tracks
 from robofish_lab.pages.figures import picture
 from robofish_lab.report.comparison import Summary
@@ -92,20 +90,8 @@ def _mapping(processes: int) -> Iterator[Any]:
     if processes < 2:
         yield map
         return
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_parent)
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), follow_parent)
     try:
         yield pool.map
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

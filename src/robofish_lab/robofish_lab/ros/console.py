@@ -24,7 +24,7 @@ from robofish_core.ros.node import Node, run_node
 from robofish_lab.console.server import policy_files, serve
 from robofish_lab.console.settings import ConsoleSettings
 
-SERVICES = {"start": Trigger, "stop": Trigger, "swap": SwapPolicy, "start_trial": StartTrial}
+SERVICES = {"stop": Trigger, "swap": SwapPolicy, "start_trial": StartTrial}
 PREVIEWS = {"top": topics.TOP_PREVIEW, "bottom": topics.BOTTOM_PREVIEW}
 SHOWN_WHOLE = (topics.BASE, topics.TRIAL, topics.SCORES, topics.RECORDING, topics.OBSERVATION_SPEC)
 DRAWN = (topics.ROBOT, topics.FISH, topics.OBSERVATION, topics.TRUTH)
