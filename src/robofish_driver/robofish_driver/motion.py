@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robofish_core.common import RobotProfile, Tank
+from robofish_core.common import FIRMWARE_TIMEOUT, RobotProfile, Tank
 from robofish_core.guard import WallGuard
 from robofish_driver.watch import TIMEOUT, Now, Pose, PoseWatch, Watch
 
@@ -14,8 +14,6 @@ TICK = 0.02
 """How often, in seconds, `Motion.tick` must be called."""
 REFRESH = 0.03
 """A velocity older than this is guarded and sent again."""
-HOLD = 0.2
-"""The longest that the wheels keep a velocity if nothing follows it, cable out included."""
 LONGEST_PERIOD = 1.0
 BASE_STOPPED = "the base is not armed"
 
@@ -128,12 +126,14 @@ class Motion:
     def _answer(self, now: float) -> Answer:
         manual = now <= self._manual_until
         request = self._manual if manual else self._action
-        elapsed = min(now - self._sent_at, HOLD)
+        elapsed = min(now - self._sent_at, FIRMWARE_TIMEOUT)
         if reason := self._stop_reason(now):
-            answer = self._limits.stop(request, reason, HOLD, elapsed)
+            answer = self._limits.stop(request, reason, FIRMWARE_TIMEOUT, elapsed)
         else:
             age = now - self.poses.captured
-            answer = self._limits.answer(request, self.poses.pose, HOLD, manual, elapsed, age)
+            answer = self._limits.answer(
+                request, self.poses.pose, FIRMWARE_TIMEOUT, manual, elapsed, age
+            )
         news = answer[1:] != self._last[1:]
         self._last, self._sent_at = answer, now
         return answer._replace(news=news)
@@ -162,7 +162,9 @@ class LockstepMotion:
             pose = next((pose for stamp, pose in self._poses if stamp == request.stamp), None)
             if not request.is_sound:
                 reason = "the leader's action: a value is not finite"
-                period = request.period if 0 < request.period <= LONGEST_PERIOD else HOLD
+                period = (
+                    request.period if 0 < request.period <= LONGEST_PERIOD else FIRMWARE_TIMEOUT
+                )
                 answers.append(self._limits.stop(request, reason, period))
             elif pose is None or not math.isfinite(sum(pose)):
                 reason = "the robot's pose: missing or not finite"

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from robofish_core.common import CLOCK_TOLERANCE
+from robofish_core.common import CLOCK_TOLERANCE, FIRMWARE_TIMEOUT
 from robofish_driver.motion import BASE_STOPPED
 from robofish_driver.response import DELAY_STEP, ResponseCheck
 from robofish_driver.settings import DriverSettings
@@ -19,7 +19,6 @@ from robofish_driver.watch import (
 )
 
 DISARM_AFTER = 0.5
-LONGEST_FIRMWARE_TIMEOUT = 0.2
 REPLICA_DISTANCE = 0.05
 FROZEN_DISTANCE = 0.008
 """Metres that a wheel may roll while the pose stays the same to the last bit."""
@@ -43,9 +42,9 @@ def firmware_objection(timeout: float | None) -> str:
             "the firmware's timeout has not been measured: run `robofish calibrate robot`, "
             "and give its file as --robot"
         )
-    if timeout > LONGEST_FIRMWARE_TIMEOUT:
+    if timeout > FIRMWARE_TIMEOUT:
         return (
-            f"the firmware's timeout is {timeout:g} s, and must be {LONGEST_FIRMWARE_TIMEOUT} s or "
+            f"the firmware's timeout is {timeout:g} s, and must be {FIRMWARE_TIMEOUT} s or "
             "less: build it with a shorter AUTO_STOP_INTERVAL, then run `robofish calibrate robot`"
         )
     return ""

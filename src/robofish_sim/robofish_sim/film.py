@@ -7,7 +7,8 @@ from pathlib import Path
 
 from robofish_core.arrays import Array
 from robofish_core.common import Tank
-from robofish_sim.render import Renderer, video_writer
+from robofish_sim.render import Renderer
+from robofish_sim.video import video_writer
 
 BACKLOG = 256
 

@@ -1,22 +1,14 @@
-"""Pictures of a tank from above, and videos of them."""
+"""Pictures of a tank from above."""
 
 import cmath
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
-import av
 import cv2
 import numpy as np
-from PIL import Image
 
 from robofish_core.common import Tank
-from robofish_core.errors import UserError
-from robofish_core.files import refuse_existing, replacing
 
 Colour = tuple[int, int, int]
 BACKDROP, WATER, GRID, GLASS = (12, 20, 32), (16, 48, 68), (24, 60, 80), (104, 156, 180)
@@ -31,7 +23,7 @@ _SPINE = np.array([0.5, 0.45, 0.33, 0.15, -0.05, -0.25, -0.42, -0.56, -0.72, -0.
 _HALF_WIDTH = np.array([0.0, 0.07, 0.125, 0.15, 0.125, 0.07, 0.04, 0.12, 0.19, 0.08])
 
 
-def _mix(under: Colour, over: Colour, share: float) -> tuple[float, ...]:
+def mix(under: Colour, over: Colour, share: float) -> tuple[float, ...]:
     return tuple(a + (b - a) * share for a, b in zip(under, over, strict=True))
 
 
@@ -94,7 +86,7 @@ class Renderer:
         self._extend_trails(places)
         self._draw_trails(water, colours)
         if robot is not None:
-            self._circle(water, places[-1], 0.8 * BODY_LENGTH, _mix(WATER, ROBOT, 0.7), 1)
+            self._circle(water, places[-1], 0.8 * BODY_LENGTH, mix(WATER, ROBOT, 0.7), 1)
         for body in zip(places, poses[:, 2], self._swum, colours, strict=True):
             self._draw_body(water, *body)
         origin = (self._margin, len(frame) - round(self._bar * 0.3))
@@ -121,7 +113,7 @@ class Renderer:
             self._circle(tinted, place, radius, colour, cv2.FILLED)
         water[:] = cv2.addWeighted(water, 1 - fill, tinted, fill, 0)
         for place, radius, colour in discs:
-            self._circle(water, place, radius, _mix(WATER, colour, rim), 1)
+            self._circle(water, place, radius, mix(WATER, colour, rim), 1)
 
     def _extend_trails(self, places: np.ndarray) -> None:
         if self._trails and len(self._trails[-1]) == len(places):
@@ -137,7 +129,7 @@ class Renderer:
         for fade in range(fades):
             for path, colour in zip(paths, colours, strict=True):
                 piece = np.ascontiguousarray(path[ends[fade] : ends[fade + 1] + 1])
-                ink, line = _mix(WATER, colour, 0.12 + 0.07 * fade), max(1, self._size // 320)
+                ink, line = mix(WATER, colour, 0.12 + 0.07 * fade), max(1, self._size // 320)
                 cv2.polylines(water, [piece], False, ink, line, cv2.LINE_AA, _FRACTION_BITS)
 
     def _draw_body(
@@ -152,50 +144,3 @@ class Renderer:
         cv2.fillPoly(water, [body], colour, cv2.LINE_AA, _FRACTION_BITS)
         for eye in (0.34 + 0.075j, 0.34 - 0.075j):
             self._circle(water, place + eye * turn, 0.02 * BODY_LENGTH, BACKDROP, cv2.FILLED)
-
-
-@contextmanager
-def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that takes a `Renderer`'s frames. If any came, the file then appears."""
-    suffix = path.suffix.lower()
-    if suffix not in (".mp4", ".gif"):
-        raise UserError(f"{path}: a video's name must end in .mp4 or .gif")
-    refuse_existing(path)
-    with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w") as container:
-        rate = Fraction(fps).limit_denominator(1000)
-        stream: Any
-        if suffix == ".gif":
-            stream, convert = container.add_stream("gif", rate), _indexed()
-            stream.pix_fmt = "pal8"
-        else:
-            stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
-            stream.pix_fmt, convert = "yuv420p", av.VideoFrame.from_ndarray
-
-        def write(frame: np.ndarray) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = frame.shape[:2]
-            container.mux(stream.encode(convert(frame)))
-
-        yield write
-        if begun := stream.codec_context.is_open:
-            container.mux(stream.encode())
-    if not begun:
-        path.unlink()
-
-
-def _indexed() -> Callable[[np.ndarray], av.VideoFrame]:
-    """Maps frames to one palette of the renderer's inks, so that a GIF does not flicker."""
-    shares = np.linspace(0, 1, 24) ** 1.7
-    inks = [_mix(WATER, ink, share) for ink in (FISH, ROBOT, *ZONES) for share in shares]
-    inks += [_mix(GRID, ink, share) for ink in ZONES for share in (0.09, 0.2)]
-    inks += [_mix(BACKDROP, ink, share) for ink in (TEXT, WATER) for share in shares]
-    colours = np.resize(np.array([*inks, GRID, GLASS]).round(), (256, 3)).astype(np.uint8)
-    palette = Image.new("P", (1, 1))
-    palette.putpalette(colours.tobytes())
-    opaque = np.column_stack((np.full(256, 255, np.uint8), colours))
-
-    def convert(frame: np.ndarray) -> av.VideoFrame:
-        indices = Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
-        return av.VideoFrame.from_ndarray((np.asarray(indices), opaque), format="pal8")  # type: ignore[arg-type]
-
-    return convert

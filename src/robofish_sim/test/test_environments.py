@@ -7,7 +7,8 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 from robofish_core.common import Tank
 from robofish_core.errors import UserError
-from robofish_sim.render import FISH, ROBOT, Renderer, video_writer
+from robofish_sim.render import FISH, ROBOT, Renderer
+from robofish_sim.video import video_writer
 
 ID = "robofish_sim.environments:RoboFish/Leadership-v0"
 

@@ -10,13 +10,11 @@ from robofish_msgs.msg import BaseState, Command
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from robofish_core.common import USER_STOP
+from robofish_core.common import FIRMWARE_TIMEOUT, USER_STOP
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header, nanoseconds, time_message
 from robofish_core.ros.node import SIMULATED_START, N, Node
 
-COMMAND_TIMEOUT = 0.2
-"""The robot brakes after this many seconds without a command, as the firmware does."""
 LONGEST_CATCH_UP = 0.5
 """Real time that a starved process makes up for, in seconds."""
 
@@ -59,7 +57,7 @@ class StandIn(Node[N], ABC):
 
     def velocity(self, now: float) -> tuple[float, float]:
         """In real time: the linear and angular velocity that the robot is to have."""
-        driving = self.armed and now - self._commanded < COMMAND_TIMEOUT
+        driving = self.armed and now - self._commanded < FIRMWARE_TIMEOUT
         return self._velocity if driving else (0.0, 0.0)
 
     def _on_cmd_vel(self, message: TwistStamped) -> None:

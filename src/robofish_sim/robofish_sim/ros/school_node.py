@@ -1,18 +1,17 @@
 """What the virtual rig and the mixed mode share: simulated fish that swim in real time."""
 
-import json
 import time
 from typing import TypeVar
 
 import numpy as np
-from robofish_msgs.msg import BaseState, Event, ObservationSpec, Truth
+from robofish_msgs.msg import BaseState, Event, ObservationSpec
 
 from robofish_behavior.leaders import NO_ROBOT
 from robofish_core.arrays import Array
 from robofish_core.ros import topics
-from robofish_core.ros.convert import fish_messages, header, pose_message
 from robofish_core.ros.node import Node
 from robofish_sim.rig_settings import SimulatedFishSettings
+from robofish_sim.ros.truth import renew, truth_message
 from robofish_sim.school import make_school
 from robofish_sim.settings import TICK
 
@@ -42,15 +41,8 @@ class SchoolNode(Node[S]):
             self._school.advance(pose, min(self._swum_until - before, TICK))
         return self._school.poses[0, self._school.present[0]]
 
-    def publish_truth(self, stamp: int, robot: Array, fish: Array) -> None:
-        self._truth.publish(
-            Truth(
-                header=header(stamp),
-                robot=pose_message(robot),
-                fish=fish_messages(range(len(fish)), fish),
-                zones=self._school.zones[0, self._school.present[0]].ravel().tolist(),
-            )
-        )
+    def publish_truth(self, stamp: int, robot: Array) -> None:
+        self._truth.publish(truth_message(stamp, robot, self._school))
 
     def _on_base(self, base: BaseState) -> None:
         self.armed = base.armed
@@ -58,10 +50,7 @@ class SchoolNode(Node[S]):
             self._swum_until = time.monotonic()
 
     def _on_event(self, event: Event) -> None:
-        seed = json.loads(event.detail)["seed"] if event.kind == "trial_start" else self._seed
-        if seed != self._seed:
-            self._seed = seed
-            self._school.reset(seed)
+        self._seed = renew(self._school, self._seed, event)
 
     def _on_spec(self, spec: ObservationSpec) -> None:
         self._heeds_robot = spec.policy != NO_ROBOT

@@ -28,7 +28,7 @@ class SimulatedFishNode(SchoolNode[SimulatedFishSettings]):
     def _tick(self) -> None:
         stamp, fish = time.time_ns(), self.swim(self._robot)
         self._fish.publish(fish_array(stamp, range(len(fish)), fish))
-        self.publish_truth(stamp, self._robot, fish)
+        self.publish_truth(stamp, self._robot)
 
 
 def main() -> None:

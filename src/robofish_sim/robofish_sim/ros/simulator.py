@@ -4,20 +4,18 @@ import json
 import time
 
 import numpy as np
-from robofish_msgs.msg import Event, Observation, ObservationSpec, Truth
+from robofish_msgs.msg import Event, Observation, ObservationSpec
 
 from robofish_behavior.leaders import NO_ROBOT
 from robofish_core.ros import topics
 from robofish_core.ros.convert import (
     fish_array,
-    fish_messages,
-    header,
-    pose_message,
     pose_stamped,
     time_message,
 )
 from robofish_core.ros.node import Health, run_node
 from robofish_core.ros.stand_in import LONGEST_CATCH_UP, StandIn
+from robofish_sim.ros.truth import renew, truth_message
 from robofish_sim.settings import TICK
 from robofish_sim.simulator_settings import SimulatorSettings
 from robofish_sim.world import World
@@ -62,10 +60,7 @@ class SimulatorNode(StandIn[SimulatorSettings]):
         print(json.dumps({"contacts": self._contacts}))
 
     def _on_event(self, event: Event) -> None:
-        seed = json.loads(event.detail)["seed"] if event.kind == "trial_start" else self._fish_seed
-        if seed != self._fish_seed:
-            self._fish_seed = seed
-            self._world.school.reset(seed)
+        self._fish_seed = renew(self._world.school, self._fish_seed, event)
 
     def _on_spec(self, spec: ObservationSpec) -> None:
         self._world.robot_present = spec.policy != NO_ROBOT
@@ -100,17 +95,9 @@ class SimulatorNode(StandIn[SimulatorSettings]):
             time.sleep(STAND_BACK)
 
         school, robot = self._world.school, self._world.robot.pose[0]
-        present = np.flatnonzero(school.present[0])
-        fish, zones = school.poses[0, present], school.zones[0, present]
-        self._truth.publish(
-            Truth(
-                header=header(stamp),
-                robot=pose_message(robot),
-                fish=fish_messages(present, fish),
-                zones=zones.ravel().tolist(),
-            )
-        )
+        self._truth.publish(truth_message(stamp, robot, school))
         if self._film and self.began is not None:
+            fish, zones = school.poses[0, school.present[0]], school.zones[0, school.present[0]]
             shown = robot.copy() if self._world.robot_present else None
             self._film.add(self.elapsed, shown, fish, self._goal, zones)
 

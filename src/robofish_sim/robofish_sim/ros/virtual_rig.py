@@ -139,7 +139,9 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
                 self._film_from_above(stamp, robot)
             self._score()
         else:
-            message = self._bottom_image(stamp, self._delivered("bottom", self._bottom.render(robot)))
+            message = self._bottom_image(
+                stamp, self._delivered("bottom", self._bottom.render(robot))
+            )
             if self.armed:
                 self._robot.shown(stamp, robot)
             self._sent.append((stamp, time.time_ns()))
@@ -149,7 +151,7 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         fish = self.swim(robot)
         picture = self._delivered("top", self._top.render(fish, robot))
         self._top_images.publish(self._top_image(stamp, picture))
-        self.publish_truth(stamp, robot, fish)
+        self.publish_truth(stamp, robot)
         if self.armed:
             self._fish.shown(stamp, fish)
             self._follow.add(time.monotonic(), fish, robot)

@@ -1,0 +1,28 @@
+"""What every node with simulated fish says of them, and hears."""
+
+import json
+
+import numpy as np
+from robofish_msgs.msg import Event, Truth
+
+from robofish_core.arrays import Array
+from robofish_core.ros.convert import fish_messages, header, pose_message
+from robofish_sim.school import School
+
+
+def truth_message(stamp: int, robot: Array, school: School) -> Truth:
+    present = np.flatnonzero(school.present[0])
+    return Truth(
+        header=header(stamp),
+        robot=pose_message(robot),
+        fish=fish_messages(present, school.poses[0, present]),
+        zones=school.zones[0, present].ravel().tolist(),
+    )
+
+
+def renew(school: School, seed: int, event: Event) -> int:
+    """Bring new fish if the event starts a trial with another seed. Returns the seed in force."""
+    if event.kind == "trial_start" and (new := int(json.loads(event.detail)["seed"])) != seed:
+        school.reset(new)
+        return new
+    return seed
