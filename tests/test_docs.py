@@ -41,6 +41,14 @@ def test_every_command_shown_has_real_options(page, monkeypatch):
         assert cli.main([name, *words]) == 7, line
 
 
+@pytest.mark.parametrize("name", cli.COMMANDS)
+def test_every_commands_help_ends_in_an_example_with_real_options(name, monkeypatch, capsys):
+    monkeypatch.setattr(import_module(f"robofish_bringup.commands.{name}"), "run", lambda _: 7)
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([name, "--help"])
+    assert cli.main(capsys.readouterr().out.rpartition("Example: robofish")[2].split()) == 7
+
+
 def test_the_image_gets_each_dependency_from_rosdep_or_else_from_pip():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     from_pip = (ROOT / "docker/requirements.txt").read_text().splitlines()

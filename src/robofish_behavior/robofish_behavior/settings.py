@@ -5,6 +5,8 @@ from pathlib import Path
 from robofish_core.common import InTank, NodeSettings, Seeded, WithRobot
 from robofish_core.settings import setting
 
+LEADERS = "a policy file, the shipped `leader`, or a script such as escort, adaptive, laps or still"
+
 
 def anchored_leader(leader: str, folder: Path) -> str:
     from robofish_behavior.leaders import anchored  # NumPy would slow down --help.
@@ -15,7 +17,7 @@ def anchored_leader(leader: str, folder: Path) -> str:
 class PolicySettings(NodeSettings, InTank):
     policy: str = setting(
         "leader",
-        "a policy file, or the name of a shipped or scripted leader",
+        LEADERS,
         anchor=anchored_leader,
     )
 

@@ -3,44 +3,68 @@
 import argparse
 import os
 import sys
+import textwrap
 from importlib import import_module
+from typing import Any
 
 from robofish_core.errors import UserError
 
 COMMANDS = {
-    "sim": "run the simulated tank",
-    "tank": "run the real tank, or the virtual rig",
-    "start": "arm the robot and start a trial",
-    "stop": "stop and disarm the robot",
-    "swap": "change the leader of a running robot",
-    "train": "train a policy",
-    "tune": "search for training settings",
-    "evaluate": "score leaders in simulation",
-    "swarm": "train or score a swarm that learns to school",
-    "fit": "learn a simulated fish from tracks",
-    "realism": "measure how far a simulated fish is from tracks",
-    "reproduce": "train and measure the studies of a paper",
-    "calibrate": "calibrate the cameras or the robot",
-    "track": "track fish in a video or a folder of frames",
-    "replay": "watch a leader against recorded fish",
-    "report": "make a report of one trial or many",
-    "export": "write a recording as tracks",
-    "recover": "make a cut-off recording whole",
+    "sim": ("run the simulated tank", "--fish 3 --policy escort --seconds 60 --record recordings"),
+    "tank": ("run the real tank, or the virtual rig", "--config rig.yaml --trial.leading 600"),
+    "start": ("arm the robot and start a trial", "--subject F1 --treatment learned --wait"),
+    "stop": ("stop and disarm the robot", ""),
+    "swap": ("change the leader of a running robot", "runs/first/policy.onnx"),
+    "train": ("train a policy", "--robot robot.yaml --out runs/first"),
+    "tune": ("search for training settings", "--trials 20 --out runs/search"),
+    "evaluate": ("score leaders in simulation", "runs/first escort none --out evaluation"),
+    "swarm": ("train or score a swarm that learns to school", "train --out runs/swarm"),
+    "fit": ("learn a simulated fish from tracks", "recordings --out fish.npz"),
+    "realism": ("measure how far a simulated fish is from tracks", "tracks --fish-model burst"),
+    "reproduce": ("train and measure the studies of a paper", "thesis --out runs/thesis"),
+    "calibrate": ("calibrate the cameras or the robot", "robot --config rig.yaml"),
+    "track": ("track fish in a video or a folder of frames", "film.mp4 --animals 8"),
+    "replay": ("watch a leader against recorded fish", "tracks.csv --policy escort"),
+    "report": ("make a report of one trial or many", "recordings --out report.html"),
+    "export": ("write a recording as tracks", "recordings/2027-03-01_09-30-00_F1 --out F1.csv"),
+    "recover": ("make a cut-off recording whole", "recordings/2027-03-01_09-30-00_F1"),
 }
+"""Each command's summary, and the arguments of its example."""
 TRAIN_EXTRA = {"torch", "onnx", "onnxscript", "optuna", "tensorboard"}
+
+
+class Formatter(argparse.HelpFormatter):
+    def _format_usage(self, usage: Any, actions: Any, groups: Any, prefix: Any) -> str:
+        """Name only what must be given, since a run has hundreds of options."""
+        needed = [action for action in actions if action.required or not action.option_strings]
+        text = super()._format_usage(usage, needed, [], prefix)
+        return text if prefix == "" else f"{text.rstrip()} [options]\n\n"
+
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        return textwrap.wrap(" ".join(text.split()), width, break_on_hyphens=False)
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return "\n\n".join("\n".join(self._split_lines(part, width)) for part in text.split("\n\n"))
+
+
+class Parser(argparse.ArgumentParser):
+    """The commands' own parsers are of this class too."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"formatter_class": Formatter, "allow_abbrev": False})
 
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Our arrays are small and our work is shared among processes. NumPy reads this on import.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    parser = argparse.ArgumentParser(
-        prog="robofish", description="A robot fish that leads guppies."
-    )
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    parser = Parser(prog="robofish", description="A robot fish that leads guppies.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, allow_abbrev=False)
+        for name, (summary, example) in COMMANDS.items():
+            command = commands.add_parser(
+                name, help=summary, epilog=f"Example: robofish {name} {example}"
+            )
             if arguments[:1] == [name]:
                 module = import_module(f"robofish_bringup.commands.{name}")
                 command.description = module.__doc__
@@ -57,7 +81,7 @@ def main(arguments: list[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] not in TRAIN_EXTRA:
             raise
-        problem = f"{arguments[0]} needs the train extra: pip install '.[train]' in the checkout"
+        problem = f"{arguments[0]} needs the train extra: run `make install-train` in the checkout"
     except KeyboardInterrupt:
         return 130
     print(f"robofish: {problem}", file=sys.stderr)

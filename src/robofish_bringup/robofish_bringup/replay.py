@@ -10,7 +10,7 @@ from robofish_lab.player_settings import PlayerSettings
 
 
 class ReplaySettings(PlayerSettings, RunSettings):
-    fast: bool = setting(False, "run in lockstep on simulated time, as fast as possible")
+    fast: bool = setting(False, "run as fast as the computer can, not in real time")
 
 
 def replay_graph(run: ReplaySettings) -> list[NodeSpec]:

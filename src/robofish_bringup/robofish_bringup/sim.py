@@ -7,7 +7,7 @@ from robofish_sim.simulator_settings import SimulatorSettings
 
 
 class SimSettings(SimulatorSettings, UsualFish, RunSettings):
-    fast: bool = setting(False, "run in lockstep on simulated time, as fast as possible")
+    fast: bool = setting(False, "run as fast as the computer can, not in real time")
 
 
 def sim_graph(run: SimSettings) -> list[NodeSpec]:

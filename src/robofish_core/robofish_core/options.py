@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from robofish_core.settings import S, Settings, extra, group_of, walk
 
 _PREFIX = "setting:"
+MOST_LISTED = 12
 
 
 def describe(field: FieldInfo, default: Any) -> str:
@@ -36,31 +37,43 @@ def _short(value: Any) -> str:
 
 def add_settings(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
     """Add `--config FILE` and an option for each setting."""
-    parser.add_argument("--help-all", action="help", help="also list the settings inside groups")
+    parser.add_argument("--help-all", action="help", help="also describe the settings in groups")
     parser.add_argument("--config", type=Path, metavar="FILE", help="a YAML file of settings")
     add_options(parser, kind)
 
 
 def add_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
-    """Add an option for each setting. `--help` hides those inside groups."""
+    """Add an option for each setting. `--help` only names those inside groups."""
     show_all = "--help-all" in sys.argv
-    for name, field, default in walk(kind):
+    section = parser.add_argument_group("settings")
+    for name, field, default in sorted(walk(kind), key=lambda entry: entry[0].split(".")[0]):
         if extra(field, "internal"):
             continue
         shown = show_all or "." not in name
+        text = describe(field, default) if shown else ""
         shape: dict[str, Any] = {"metavar": name.rpartition(".")[2].upper()}
-        if field.annotation is bool:
+        if group := group_of(field):
+            shape = {"metavar": "NAME|FILE" if group.presets else "FILE"}
+            text += "" if show_all else _members(name, group)
+        elif field.annotation is bool:
             shape = {"action": argparse.BooleanOptionalAction}
         elif get_origin(field.annotation) in (tuple, list):
             items = get_args(field.annotation)
             shape["nargs"] = len(items) if len(items) > 1 and ... not in items else "*"
-        parser.add_argument(
+        section.add_argument(
             "--" + name.replace("_", "-"),
             dest=_PREFIX + name,
             default=argparse.SUPPRESS,
-            help=describe(field, default).replace("%", "%%") if shown else argparse.SUPPRESS,
+            help=text.replace("%", "%%") if shown else argparse.SUPPRESS,
             **shape,
         )
+
+
+def _members(name: str, group: type[Settings]) -> str:
+    inner = [key for key, field in group.model_fields.items() if not extra(field, "internal")]
+    few = len(inner) <= MOST_LISTED
+    names = f"--{name}.{', .'.join(inner if few else inner[:3])}".replace("_", "-")
+    return f". One at a time: {names}{'' if few else ' and more, in --help-all'}"
 
 
 def given(options: argparse.Namespace) -> Mapping[str, Any]:

@@ -24,6 +24,7 @@ from robofish_core.processes import NETWORK_VARIABLE
 
 FILES = {"board": "board.pdf", "cameras": "calibration.yaml", "robot": "robot.yaml"}
 SHOWN = {"help", "help-all", "config", "virtual", "calibration", "tank", "heights", "marker", "rig"}
+SHOWN |= {"top", "bottom", "serial", "wheels"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
             if not SHOWN & {option.removeprefix("--") for option in action.option_strings}:
                 action.help = argparse.SUPPRESS
     parser.add_argument(
-        "what", nargs="?", choices=FILES, default="cameras", help="default: cameras"
+        "what", nargs="?", choices=FILES, default="cameras", help="the step (default: cameras)"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help=f"default: {', '.join(FILES.values())}"
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help=f"the new file (default: {', '.join(FILES.values())})",
     )
     parser.add_argument("--json", action="store_true", help="end with the result as one JSON line")
     cameras = parser.add_argument_group("for the cameras")

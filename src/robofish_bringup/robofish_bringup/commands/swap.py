@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from robofish_behavior.settings import LEADERS
 from robofish_bringup.namespaces import Reach
 from robofish_core.options import add_options, given
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("leader", help="a policy file, or the name of a shipped or scripted leader")
+    parser.add_argument("leader", metavar="LEADER", help=LEADERS)
     add_options(parser, Reach)
 
 
