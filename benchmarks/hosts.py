@@ -94,7 +94,11 @@ def two_hosts(first, second, seconds):
     run = first.robofish(*shared, "--host", "rig", "--start")
     until(lambda: "Recording in" in run.output, 60)
     time.sleep(5)
-    yield "a swap across the hosts", told(first.robofish("swap", "escort", "--network", "lan"))
+    yield "a swap across the hosts", told(first.robofish("swap", "escort"))
+    yield "a bare `stop` on the behaviour's host", told(second.robofish("stop"))
+    time.sleep(2)
+    assert first.robofish("start").wait(60) == 0
+    time.sleep(2)
     second.ip("link set cable down")
     cut = time.time()
     at, reason = until(lambda: re.search(r"\[([\d.]+)\].*disarmed: (.*)", run.output)).groups()

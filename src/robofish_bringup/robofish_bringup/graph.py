@@ -1,7 +1,9 @@
 """A run as a list of nodes, which both the `robofish` command and the launch files start."""
 
+import json
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,9 @@ from robofish_lab.console.settings import ConsoleSettings
 from robofish_lab.monitor_settings import MonitorSettings
 from robofish_lab.settings import RecorderSettings, TrialSettings
 from robofish_sim.settings import SchoolSettings
+
+GRACE_SECONDS = 20.0
+"""How long a node may take to close its files before it is killed."""
 
 
 @dataclass(frozen=True)
@@ -77,3 +82,17 @@ def node_environment(run: Reach) -> dict[str, str]:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+
+
+def print_results(lines: Iterable[str], as_json: bool) -> None:
+    """Merge the JSON objects that nodes print as they close."""
+    merged: dict[str, Any] = {}
+    for line in lines:
+        if line.startswith("{"):
+            merged |= json.loads(line)
+    if as_json:
+        print(json.dumps(merged))
+        return
+    for name, value in merged.items():
+        shown = round(value, 2) if isinstance(value, float) else "-" if value is None else value
+        print(f"{name:<28}{shown}")

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import socket
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
@@ -33,23 +34,26 @@ def absolute(namespace: str) -> str:
     return name
 
 
-def claim(wanted: str | None) -> tuple[str, socket.socket]:
-    """Take a namespace, or the first free default one, for as long as the socket stays open."""
+def claim(reach: Reach) -> tuple[str, ExitStack]:
+    """Take a namespace, or the first free default one, until the stack is closed."""
     numbered = (f"{DEFAULT}_{number}" for number in range(2, 1000))
-    holder = socket.socket(socket.AF_UNIX)
-    for name in [absolute(wanted)] if wanted else itertools.chain([DEFAULT], numbered):
-        try:
-            holder.bind(f"\0{_prefix()}{name}")
-        except OSError:
-            continue
-        return name, holder
-    holder.close()
+    names = [absolute(reach.namespace)] if reach.namespace else itertools.chain([DEFAULT], numbered)
+    with ExitStack() as held:
+        holder = held.enter_context(socket.socket(socket.AF_UNIX))
+        for name in names:
+            try:
+                holder.bind(f"\0{_prefix()}{name}")
+            except OSError:
+                continue
+            marker = held.enter_context(socket.socket(socket.AF_UNIX))
+            marker.bind(f"\0{_prefix()}-{reach.network}{name}")
+            return name, held.pop_all()
     raise UserError(f"namespace: {name} is in use by another run")
 
 
-def claimed() -> set[str]:
+def claimed(network: str = "local|lan") -> set[str]:
     sockets = Path("/proc/net/unix").read_text(errors="replace")
-    return set(re.findall(rf" @{_prefix()}(/\S+)$", sockets, re.MULTILINE))
+    return set(re.findall(rf" @{_prefix()}-(?:{network})(/\S+)$", sockets, re.MULTILINE))
 
 
 def _prefix() -> str:

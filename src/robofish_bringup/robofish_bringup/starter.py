@@ -1,31 +1,25 @@
 """Starts a graph where there is no `ros2 launch`: one process a node, all ending together."""
 
 import argparse
-import json
 import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from itertools import chain
 from multiprocessing.process import BaseProcess
-from typing import Any
 
 from robofish_bringup import namespaces
-from robofish_bringup.graph import NodeSpec, node_environment
+from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
 from robofish_bringup.namespaces import Reach
 from robofish_bringup.shared_memory import remove_abandoned
 from robofish_core.options import add_settings
 from robofish_core.parameters import ros_arguments
 from robofish_core.processes import END_SIGNALS, REFUSED, exit_status
 from robofish_core.settings import Settings
-
-GRACE_SECONDS = 20.0
-"""How long a node may take to close its files before it is killed."""
 
 
 def add_run_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
@@ -39,14 +33,14 @@ def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> i
     The nodes are forked, so what all of them need is imported once. Nothing may have started a
     thread before.
     """
-    namespace, claim = namespaces.claim(run.namespace)
+    namespace, claim = namespaces.claim(run)
     print(f"Namespace: {namespace}", file=sys.stderr)
     signals: list[int] = []
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     processes: list[BaseProcess] = []
-    with claim, ExitStack() as files:
-        results = [files.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
+    with claim:
+        results = [claim.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
         try:
             # Nodes inherit the mask, so a Ctrl-C during their imports waits for their handlers.
             signal.pthread_sigmask(signal.SIG_BLOCK, END_SIGNALS)
@@ -81,20 +75,6 @@ def _become(node: NodeSpec, namespace: str, result: int) -> None:
     os.dup2(result, sys.stdout.fileno())
     sys.argv = [node.module, *ros_arguments(namespace, node.settings)]
     import_module(node.module).main()
-
-
-def print_results(lines: Iterable[str], as_json: bool) -> None:
-    """Merge the JSON objects that nodes print as they close."""
-    merged: dict[str, Any] = {}
-    for line in lines:
-        if line.startswith("{"):
-            merged |= json.loads(line)
-    if as_json:
-        print(json.dumps(merged))
-        return
-    for name, value in merged.items():
-        shown = round(value, 2) if isinstance(value, float) else "-" if value is None else value
-        print(f"{name:<28}{shown}")
 
 
 def _end(processes: Collection[BaseProcess]) -> None:

@@ -21,10 +21,9 @@ from launch.event_handlers import OnProcessIO
 
 from launch import LaunchContext, LaunchDescription
 from robofish_bringup import namespaces
-from robofish_bringup.graph import NodeSpec, node_environment
+from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
 from robofish_bringup.namespaces import Reach
 from robofish_bringup.shared_memory import remove_abandoned
-from robofish_bringup.starter import GRACE_SECONDS, print_results
 from robofish_core.errors import UserError
 from robofish_core.options import describe
 from robofish_core.processes import exit_status
@@ -66,7 +65,7 @@ def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> 
 
 
 def _actions(nodes: Sequence[NodeSpec], run: Reach, as_json: bool) -> list[Any]:
-    namespace, claim = namespaces.claim(run.namespace)
+    namespace, claim = namespaces.claim(run)
     printed: dict[int, bytes] = {}
 
     def collect(output: Any) -> None:

@@ -144,7 +144,7 @@ def _nothing_found() -> str:
 
 @contextmanager
 def _connected(reach: Reach) -> Iterator[Any]:
-    if reach.network == "lan":
+    if reach.network == "lan" or namespaces.claimed("lan"):
         os.environ[NETWORK_VARIABLE] = "lan"
     init_ros()
     node = hidden_node(f"robofish_{os.getpid()}")
