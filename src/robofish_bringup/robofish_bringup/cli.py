@@ -51,7 +51,8 @@ class Parser(argparse.ArgumentParser):
     """The commands' own parsers are of this class too."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"formatter_class": Formatter, "allow_abbrev": False})
+        options.update(formatter_class=Formatter, allow_abbrev=False)
+        super().__init__(**options)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -33,14 +33,14 @@ def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> i
     The nodes are forked, so what all of them need is imported once. Nothing may have started a
     thread before.
     """
-    namespace, claim = namespaces.claim(run)
+    namespace, held = namespaces.claim(run)
     print(f"Namespace: {namespace}", file=sys.stderr)
     signals: list[int] = []
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     processes: list[BaseProcess] = []
-    with claim:
-        results = [claim.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
+    with held as stack:
+        results = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
         try:
             # Nodes inherit the mask, so a Ctrl-C during their imports waits for their handlers.
             signal.pthread_sigmask(signal.SIG_BLOCK, END_SIGNALS)
