@@ -133,6 +133,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     with trained(settings, tmp_path / "broken", "result") as (resumed, _):
         torch.testing.assert_close(resumed.online.weights, whole.online.weights, atol=0, rtol=0)
     assert resumed.history == whole.history
+    with pytest.raises(UserError, match="holds 1 swarms"):
+        DQN(settings, swarms=2).restore(whole.checkpoint())
 
 
 def test_a_swarm_too_large_for_a_network_each_is_told_to_share():

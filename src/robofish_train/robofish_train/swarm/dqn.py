@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from robofish_core.errors import UserError
 from robofish_sim.swarm.episodes import BASELINES, Policy, Tally, baseline, play
 from robofish_sim.swarm.settings import SwarmSettings
 from robofish_sim.swarm.worlds import Worlds
@@ -107,8 +108,9 @@ class DQN:
         return self._by_world(self._greedy(self._by_network(observations)))
 
     def evaluate(self) -> dict[str, float]:
-        """Greedy episodes, from the same starts each time and with every term of the reward."""
+        """Greedy episodes, from the same starts each time, paid as after the curriculum."""
         means = self._score(self.act)
+        self.history = [point for point in self.history if point["episodes"] < self._episodes]
         self.history.append(
             {"episodes": self._episodes, **{name: mean.tolist() for name, mean in means.items()}}
         )
@@ -140,6 +142,10 @@ class DQN:
         }
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
+        if (swarms := len(checkpoint["online"][0]) // self.settings.networks) != self._swarms:
+            raise UserError(
+                f"the checkpoint holds {swarms} swarms, and this run has {self._swarms}"
+            )
         _load(self.online, Weights(*checkpoint["online"]))
         _load(self._target, Weights(*checkpoint["target"]))
         self._optimizer.load_state_dict(checkpoint["optimizer"])
