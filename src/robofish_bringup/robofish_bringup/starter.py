@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from itertools import chain
 from multiprocessing.process import BaseProcess
@@ -39,7 +40,7 @@ def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> i
     for number in END_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     processes: list[BaseProcess] = []
-    with held as stack:
+    with held, ExitStack() as stack:
         results = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in nodes]
         try:
             # Nodes inherit the mask, so a Ctrl-C during their imports waits for their handlers.
