@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from robofish_bringup.replay import ReplaySettings
+from robofish_bringup.reproduction.swarm.design import SwarmStudySettings
+from robofish_bringup.reproduction.thesis.design import ThesisSettings
 from robofish_bringup.sim import SimSettings
-from robofish_bringup.swarm.design import SwarmStudySettings
 from robofish_bringup.tank import TankSettings
-from robofish_bringup.thesis.design import ThesisSettings
 from robofish_core.options import describe
 from robofish_core.settings import Settings, extra, group_of, walk
 from robofish_lab.evaluation.settings import EvaluationSettings

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from robofish_bringup.swarm.claims import judge
-from robofish_bringup.swarm.curves import Curves
-from robofish_bringup.swarm.design import Arm, SwarmStudySettings
+from robofish_bringup.reproduction.swarm.claims import judge
+from robofish_bringup.reproduction.swarm.curves import Curves
+from robofish_bringup.reproduction.swarm.design import Arm, SwarmStudySettings
 from robofish_core.errors import UserError
 
 SEEDS = np.array([-0.01, 0, 0.01])

@@ -4,11 +4,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from robofish_bringup.reproduction.thesis.claims import TABLE_1, judge
+from robofish_bringup.reproduction.thesis.design import ARMS, LADDER, STUDIES, ThesisSettings
+from robofish_bringup.reproduction.thesis.measure import Glancing, Results
+from robofish_bringup.reproduction.thesis.report import write_report
 from robofish_bringup.reproduction.verdicts import in_every_seed, lies_within
-from robofish_bringup.thesis.claims import TABLE_1, judge
-from robofish_bringup.thesis.design import ARMS, LADDER, STUDIES, ThesisSettings
-from robofish_bringup.thesis.measure import Glancing, Results
-from robofish_bringup.thesis.report import write_report
 from robofish_core.settings import group_of, walk
 
 

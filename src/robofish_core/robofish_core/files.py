@@ -1,5 +1,6 @@
 """Writing files so that a crash or a slip loses nothing."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,21 @@ def exists(path: Path) -> bool:
 def refuse_existing(path: Path) -> None:
     if path.exists():
         raise UserError(f"{path}: {_TAKEN}")
+
+
+@contextmanager
+def locked_folder(path: Path, work: str) -> Iterator[None]:
+    """Make a folder if it is missing, and keep out a second process that does this `work`."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"{path}: another {work} is running in this folder") from None
+        yield
+    finally:
+        os.close(lock)
 
 
 @contextmanager

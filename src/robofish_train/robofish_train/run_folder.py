@@ -1,9 +1,7 @@
 """A run's folder: its settings, checkpoint, curve and logs. It knows nothing of the learner."""
 
 import csv
-import fcntl
 import io
-import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,7 +12,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from robofish_core.errors import UserError
-from robofish_core.files import read_limited, refuse_existing, replacing
+from robofish_core.files import locked_folder, read_limited, refuse_existing, replacing
 from robofish_core.settings import group_of, walk
 from robofish_train.settings import SETTINGS_FILE, Budget, RunSettings
 
@@ -69,14 +67,7 @@ def open_run(path: Path, settings: Budget, result: str) -> Iterator[RunFolder]:
     """Lock a run's folder. The run has finished if the folder holds the file `result`."""
     if path.is_file():
         raise UserError(f"{path}: is a file, and a run needs a folder")
-    path.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as cleanup:
-        lock = os.open(path, os.O_RDONLY)
-        cleanup.callback(os.close, lock)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"{path}: another training is running in this folder") from None
+    with locked_folder(path, "training"), ExitStack() as cleanup:
         if (path / result).exists():
             raise UserError(f"{path / result}: this run has finished; choose another folder")
         yield RunFolder(path, settings, cleanup)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robofish_bringup.commands.train import resumable
-from robofish_bringup.swarm.design import SwarmStudySettings
-from robofish_bringup.thesis.design import ThesisSettings
+from robofish_bringup.reproduction.swarm.design import SwarmStudySettings
+from robofish_bringup.reproduction.thesis.design import ThesisSettings
 from robofish_core.options import add_settings, given
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help="the run's folder (default: %(default)s)",
         )
         paper.add_argument("--quick", action="store_true", help="only try it; learn nothing")
-        paper.add_argument("--json", action="store_true", help="end with the verdicts as JSON")
+        paper.add_argument("--json", action="store_true", help="print the verdicts as JSON")
         add_settings(paper, kind)
 
 
@@ -44,18 +44,18 @@ def run(options: argparse.Namespace) -> None:
     settings = options.kind.load(options.config, {**quick, **given(options)})
     with resumable():
         claims, page = options.reproduce(settings, options.out)
-    for claim in claims:
-        print(f"{claim.verdict:<10} {claim.statement}")
     print(f"Wrote {page}", file=sys.stderr)
     if options.json:
         print(json.dumps({"report": str(page), "claims": [claim._asdict() for claim in claims]}))
+    else:
+        print("\n".join(f"{claim.verdict:<10} {claim.statement}" for claim in claims))
 
 
 def _thesis(settings: ThesisSettings, out: Path) -> tuple[list["Claim"], Path]:
     from robofish_bringup.reproduction.jobs import own_folder
-    from robofish_bringup.thesis.claims import judge
-    from robofish_bringup.thesis.report import write_report
-    from robofish_bringup.thesis.run import plan_jobs, run_studies
+    from robofish_bringup.reproduction.thesis.claims import judge
+    from robofish_bringup.reproduction.thesis.report import write_report
+    from robofish_bringup.reproduction.thesis.run import plan_jobs, run_studies
 
     with own_folder(out, RECORD):
         jobs = plan_jobs(settings, out)
@@ -67,9 +67,9 @@ def _thesis(settings: ThesisSettings, out: Path) -> tuple[list["Claim"], Path]:
 
 def _swarm(settings: SwarmStudySettings, out: Path) -> tuple[list["Claim"], Path]:
     from robofish_bringup.reproduction.jobs import own_folder
-    from robofish_bringup.swarm.claims import judge
-    from robofish_bringup.swarm.report import write_report
-    from robofish_bringup.swarm.run import plan_jobs, run_arms
+    from robofish_bringup.reproduction.swarm.claims import judge
+    from robofish_bringup.reproduction.swarm.report import write_report
+    from robofish_bringup.reproduction.swarm.run import plan_jobs, run_arms
 
     with own_folder(out, RECORD):
         jobs = plan_jobs(settings, out)

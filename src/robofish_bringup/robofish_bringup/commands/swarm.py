@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     evaluate.add_argument(
         "swarm", metavar="DIR", help="a run's folder, a swarm file, or `swarm` for the shipped one"
     )
-    evaluate.add_argument("--json", action="store_true", help="end with the scores as a JSON line")
+    evaluate.add_argument("--json", action="store_true", help="print the scores as a JSON line")
     add_settings(evaluate, SwarmEvaluationSettings)
 
 
@@ -63,8 +63,9 @@ def _evaluate(options: argparse.Namespace) -> None:
         film_episode(settings.video, task, swarm.act, np.random.default_rng(settings.seed))
         print(f"Wrote {settings.video}", file=sys.stderr)
     scores = evaluate(swarm.act, task, settings.episodes, settings.seed)
-    print(as_table(scores, task))
     if options.json:
         facts = {"episodes": settings.episodes, "seed": settings.seed, "sha256": swarm.sha256}
         grid = task.model_dump(include={"agents", "size", "walls"})
         print(json.dumps(as_json(scores, **facts, **grid), allow_nan=False))
+    else:
+        print(as_table(scores, task))

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,9 +41,6 @@ def read_run(options: argparse.Namespace, kind: type[B]) -> B:
 
 @contextmanager
 def resumable() -> Iterator[None]:
-    """Around the import and the call of a training."""
-    # Each process has one core, and NumPy reads this when it is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         yield
     except KeyboardInterrupt:

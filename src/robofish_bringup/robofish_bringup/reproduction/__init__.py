@@ -1,1 +1,1 @@
-"""What the reproductions of papers share: jobs in a folder, verdicts and the page."""
+"""`robofish reproduce`: a package for each paper, and the jobs, verdicts and page they share."""

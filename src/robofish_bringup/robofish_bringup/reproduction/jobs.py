@@ -1,18 +1,18 @@
 """Running a reproduction's jobs, a process each, in a folder that it alone uses."""
 
-import fcntl
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from tqdm import tqdm
 
 from robofish_core.errors import UserError
+from robofish_core.files import locked_folder
 from robofish_core.processes import follow_parent
 from robofish_core.settings import Settings
 from robofish_train.settings import SETTINGS_FILE
@@ -34,21 +34,11 @@ def refuse_another_recipe(training: Path, recipe: Settings) -> None:
         raise UserError(f"{saved}: trained with other settings; choose another folder")
 
 
-@contextmanager
-def own_folder(out: Path, record: str) -> Iterator[None]:
+def own_folder(out: Path, record: str) -> AbstractContextManager[None]:
     """Lock a folder that is new, empty, or marked as a reproduction's by the file `record`."""
     if out.exists() and not (out / record).exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out}: holds something else; choose a new folder")
-    out.mkdir(parents=True, exist_ok=True)
-    lock = os.open(out, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"{out}: another reproduction is running in this folder") from None
-        yield
-    finally:
-        os.close(lock)
+    return locked_folder(out, "reproduction")
 
 
 def run_jobs(jobs: Sequence[Job[T]], processes: int | None) -> list[T]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robofish_behavior.leader import Leader, Observation
-from robofish_bringup.thesis.design import ThesisSettings, task_of
+from robofish_bringup.reproduction.thesis.design import ThesisSettings, task_of
 from robofish_lab.evaluation.manner import manner
 from robofish_lab.evaluation.memory import Forgetful, probe_memory
 from robofish_lab.evaluation.regression import regress

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from robofish_behavior.leaders import load_leader
 from robofish_bringup.reproduction.jobs import refuse_another_recipe, run_jobs
-from robofish_bringup.thesis.design import ARMS, ThesisSettings, task_of
-from robofish_bringup.thesis.measure import FORMAT, Results, measure
+from robofish_bringup.reproduction.thesis.design import ARMS, ThesisSettings, task_of
+from robofish_bringup.reproduction.thesis.measure import FORMAT, Results, measure
 from robofish_core.common import Tank
 from robofish_core.files import replacing
 from robofish_train.settings import POLICY_FILE, TrainSettings

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robofish_bringup.reproduction.jobs import refuse_another_recipe, run_jobs
-from robofish_bringup.swarm.curves import FORMAT, Curves, Results
-from robofish_bringup.swarm.design import Arm, SwarmStudySettings
+from robofish_bringup.reproduction.swarm.curves import FORMAT, Curves, Results
+from robofish_bringup.reproduction.swarm.design import Arm, SwarmStudySettings
 from robofish_core.errors import UserError
 from robofish_core.files import replacing
 from robofish_train.swarm.training import trained

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robofish_bringup.reproduction.swarm.curves import Curves, Results
+from robofish_bringup.reproduction.swarm.design import Learner, Panel
 from robofish_bringup.reproduction.verdicts import Claim, Verdict, exceeds, lies_within, shown
-from robofish_bringup.swarm.curves import Curves, Results
-from robofish_bringup.swarm.design import Learner, Panel
 from robofish_lab.evaluation.swarm import COLUMNS
 
 LEARNERS = {"default": "our learner", "paper": "the paper's learner"}

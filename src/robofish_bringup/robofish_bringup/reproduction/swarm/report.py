@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from robofish_bringup.reproduction.page import claims_section, figure, table, write_results
+from robofish_bringup.reproduction.swarm.claims import LEARNERS, learners, panel
+from robofish_bringup.reproduction.swarm.curves import FORMAT, Curves, Results
+from robofish_bringup.reproduction.swarm.design import Panel, SwarmStudySettings
 from robofish_bringup.reproduction.verdicts import Claim, shown
-from robofish_bringup.swarm.claims import LEARNERS, learners, panel
-from robofish_bringup.swarm.curves import FORMAT, Curves, Results
-from robofish_bringup.swarm.design import Panel, SwarmStudySettings
 from robofish_lab.evaluation.swarm import COLUMNS
 from robofish_lab.pages.figures import GREY, PALETTE
 from robofish_sim.swarm.settings import TERMS

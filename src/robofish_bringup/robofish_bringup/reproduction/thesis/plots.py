@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from robofish_bringup.thesis.design import DELAYS
-from robofish_bringup.thesis.measure import Results
+from robofish_bringup.reproduction.thesis.design import DELAYS
+from robofish_bringup.reproduction.thesis.measure import Results
 from robofish_core.statistics import mean_interval
 from robofish_lab.pages.figures import GREY, PALETTE
 

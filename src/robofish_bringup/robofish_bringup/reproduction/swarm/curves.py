@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robofish_bringup.swarm.design import Arm
+from robofish_bringup.reproduction.swarm.design import Arm
 
 FORMAT = 1
 

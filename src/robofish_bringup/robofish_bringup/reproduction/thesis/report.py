@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from robofish_bringup.reproduction.page import claims_section, figure, table, write_results
+from robofish_bringup.reproduction.thesis import plots
+from robofish_bringup.reproduction.thesis.claims import TABLE_1, WEIGHT
+from robofish_bringup.reproduction.thesis.design import ARMS, LADDER, STUDIES, Study, ThesisSettings
+from robofish_bringup.reproduction.thesis.measure import FORMAT, Results
 from robofish_bringup.reproduction.verdicts import GOALS, PERCENT, PLAIN, RETURN, Claim, shown
-from robofish_bringup.thesis import plots
-from robofish_bringup.thesis.claims import TABLE_1, WEIGHT
-from robofish_bringup.thesis.design import ARMS, LADDER, STUDIES, Study, ThesisSettings
-from robofish_bringup.thesis.measure import FORMAT, Results
 from robofish_lab.evaluation.manner import MANNERS
 from robofish_lab.evaluation.training_curve import read_curve
 

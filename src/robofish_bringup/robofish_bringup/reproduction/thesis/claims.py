@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from robofish_bringup.reproduction.thesis.design import Study
+from robofish_bringup.reproduction.thesis.measure import Results
 from robofish_bringup.reproduction.verdicts import (
     GOALS,
     PERCENT,
@@ -15,8 +17,6 @@ from robofish_bringup.reproduction.verdicts import (
     lies_within,
     shown,
 )
-from robofish_bringup.thesis.design import Study
-from robofish_bringup.thesis.measure import Results
 from robofish_lab.evaluation.manner import MANNERS
 from robofish_lab.evaluation.summary import Column
 
