@@ -11,7 +11,10 @@ from robofish_core.arrays import Array
 from robofish_sim.learned.senses import INPUTS
 
 TRAITS = 4
-"""The size of a temperament, which tells the network whose recording it imitates."""
+"""The size of a temperament, which tells the network whose recording it imitates.
+
+The first trait changes its sign in a mirror, so that a fish can keep to one way round the tank.
+"""
 TRAIT_SPREAD = 0.3
 """How far a fish's temperament is from its recording's."""
 WIDTH, MEMORY, MODES = 64, 32, 6

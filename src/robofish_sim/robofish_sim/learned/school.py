@@ -127,12 +127,12 @@ class LearnedSchool(TickingSchool):
         # The fish of a tank share a recording, as companions match each other's pace.
         fish, batch = self._shape
         known = self._model.arrays["temperaments"]
-        shared = [
-            random.choice(known, batch, p=self._model.chances(fish, robot)).T[:, None]
-            for robot in (False, True)
-        ]
+        shared = np.array(
+            [random.choice(known, batch, p=self._model.chances(fish, r)).T for r in (False, True)]
+        )
+        shared[:, 0] *= random.choice((-1, 1), batch)
         own = spread * TRAIT_SPREAD * random.standard_normal((TRAITS, fish, batch))
-        assign(self._temperaments, np.array(shared) + own, self._xp)
+        assign(self._temperaments, shared[:, :, None] + own, self._xp)
         self._noise.reset(random)
         self._memory[...] = 0
         self._robot[...] = 0

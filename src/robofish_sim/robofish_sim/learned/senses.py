@@ -18,8 +18,8 @@ USUAL_SPEED = 0.05
 """The unit of speeds, in metres a second."""
 TRAIL = 0.005
 """A fish points away from a spot that it drags this many metres behind it."""
-NEAR, FAR = 0.05, 0.4
-"""The distances at which the two measures of nearness have fallen to a half."""
+NEAR, MIDDLE, FAR = 0.05, 0.12, 0.4
+"""The distances at which the measures of nearness have fallen to a half."""
 FASTEST_SEEN = 0.5
 
 # Each input's sign in a mirror, after the two rows of rays.
@@ -29,6 +29,7 @@ INPUTS = len(MIRROR_SIGNS)
 MIRROR_ORDER = np.r_[np.arange(2 * BINS).reshape(2, BINS)[:, ::-1].ravel(), 2 * BINS : INPUTS]
 OF_THE_ROBOT = slice(2 * BINS + len(_OF_ANIMAL), 2 * BINS + 2 * len(_OF_ANIMAL))
 """The inputs that tell the robot from a fish. All others show it as one."""
+OF_ANIMALS = np.r_[:BINS, 2 * BINS : OF_THE_ROBOT.stop]
 
 
 def pulled(cos: Array, sin: Array, x: Array, y: Array) -> tuple[Array, Array]:
@@ -59,7 +60,10 @@ class Senses:
         rays = self._rays.cast(pose.T, places.swapaxes(0, 2), seen.T, pose[:2].T)
         rays = rays.reshape(-1, 2 * BINS).T
         # The robot's rays are shares of the tank's diagonal, and 0 where they meet nothing.
-        rays = (rays > 0) / (1 + (1 - rays) * (self._diagonal / NEAR))
+        rays = (rays > 0) / (1 + (1 - rays) * (self._diagonal / MIDDLE))
+        if len(seen) > 1:
+            # Shared out like this, a shoal calls for a blend of what each member would alone.
+            rays[:BINS] *= xp.max(rays[:BINS], axis=0) / (rays[:BINS].sum(0) + 1e-12)
         cos, sin = xp.cos(pose[2]), xp.sin(pose[2])
 
         def ahead_and_left(vector: Array) -> tuple[Array, Array]:

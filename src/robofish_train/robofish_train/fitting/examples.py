@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.errors import UserError
 from robofish_core.geometry import wrap_angle
+from robofish_core.tracks.model import last_true
 from robofish_sim.learned.recording import Recording
 from robofish_sim.learned.senses import OF_THE_ROBOT, Senses, burst_size, pulled
 
 FEWEST_MINUTES = 10
+SPOT = 0.02
+"""A fish stays on one spot while it keeps within a square this many metres wide."""
 MOST_STEPS = 2**24
 _AT_ONCE = 2**20
 
@@ -28,19 +32,19 @@ class Examples:
     names: list[str]
 
 
-def make_examples(recordings: Sequence[Recording]) -> Examples:
+def make_examples(recordings: Sequence[Recording], longest_rest: float) -> Examples:
     if sum(one.fish_seconds / one.period for one in recordings) > MOST_STEPS:
         raise UserError(f"too much data: the limit is {MOST_STEPS / 36_000:.0f} hours of one fish")
     tracks = [
         (index, column, inputs, moves)
         for index, recording in enumerate(recordings)
-        for column, (inputs, moves) in enumerate(_steps(recording))
+        for column, (inputs, moves) in enumerate(_steps(recording, longest_rest))
         if len(moves)
     ]
     lengths = [len(moves) for *_, moves in tracks]
     if (minutes := sum(lengths) * recordings[0].period / 60) < FEWEST_MINUTES:
         raise UserError(
-            f"too little data: {minutes:.1f} minutes of fish without gaps, "
+            f"too little data: {minutes:.1f} minutes of fish without gaps or freezing, "
             f"counting each fish; a fit needs {FEWEST_MINUTES}"
         )
     indices, columns, inputs, moves = zip(*tracks, strict=True)
@@ -63,7 +67,7 @@ def make_examples(recordings: Sequence[Recording]) -> Examples:
     return examples
 
 
-def _steps(recording: Recording) -> Iterator[tuple[Array, Array]]:
+def _steps(recording: Recording, longest_rest: float) -> Iterator[tuple[Array, Array]]:
     """The inputs and the moves of each fish."""
     times, fish, _ = recording.fish.shape
     robot = np.full((times, 2), np.nan) if recording.robot is None else recording.robot[:, :2]
@@ -75,6 +79,7 @@ def _steps(recording: Recording) -> Iterator[tuple[Array, Array]]:
     for column in range(fish):
         others = np.delete(np.arange(fish + 1), column)
         usable = seen[column, :-1] & seen[column, 1:]
+        usable &= ~_frozen(recording.fish[:, column], round(longest_rest / recording.period))[:-1]
         # While a partner is lost, the fish answers something that the tracks do not show.
         if recording.robot is not None:
             usable &= seen[-1, :-1]
@@ -95,6 +100,14 @@ def _steps(recording: Recording) -> Iterator[tuple[Array, Array]]:
         x, y = velocities[:, column, at + 1]
         turn = wrap_angle(np.arctan2(y, x) - pose[2, at]) * ((x != 0) | (y != 0))
         yield np.concatenate(inputs), np.stack((turn, burst_size(np.hypot(x, y))), axis=1)
+
+
+def _frozen(places: Array, times: int) -> Array:
+    """Whether each of the places [times, 2] is one of so many in a row on one spot."""
+    places = np.nan_to_num(places[last_true(np.isfinite(places[:, 0]))])
+    times |= 1
+    extent = maximum_filter1d(places, times, axis=0) - minimum_filter1d(places, times, axis=0)
+    return maximum_filter1d((extent < SPOT).all(axis=1), times)
 
 
 def _headings(moves: Array) -> Array:
