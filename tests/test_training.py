@@ -106,7 +106,7 @@ def test_two_ranks_of_torchrun_learn_the_same_weights_from_different_fish(bench,
 def test_a_second_search_adds_to_the_study_of_the_first(tmp_path, capsys, database):
     command = ["tune", "--out", str(tmp_path), "--steps", "256", "--json", *SMALL]
     command += ["--ppo.discount", "0.9", "--network.width", "16"]
-    command += ["--storage", f"sqlite:///{tmp_path}/study.db"] if database else []
+    command += ["--database", f"sqlite:///{tmp_path}/study.db"] if database else []
     summaries = []
     for trials in ("1", "2"):
         assert main([*command, "--trials", trials]) == 0
@@ -115,7 +115,7 @@ def test_a_second_search_adds_to_the_study_of_the_first(tmp_path, capsys, databa
     assert summaries[1]["return"] >= summaries[0]["return"]
     best = TrainSettings.load(tmp_path / "best.yaml")
     assert best.ppo.learning_rate == summaries[1]["ppo.learning_rate"]
-    assert (best.ppo.discount, best.ppo.tanks) == (0.9, 32)
+    assert (best.ppo.discount, best.ppo.tanks, best.steps) == (0.9, 32, TrainSettings().steps)
 
     assert main([*command, "--trials", "3", "--fish", "2"]) == 1
     assert "began with other settings" in capsys.readouterr().err
@@ -124,7 +124,7 @@ def test_a_second_search_adds_to_the_study_of_the_first(tmp_path, capsys, databa
 def test_a_search_prunes_a_trial_that_lags_behind(tmp_path, capsys):
     optuna = pytest.importorskip("optuna")
     storage = f"sqlite:///{tmp_path}/study.db"
-    command = ["tune", "--out", str(tmp_path), "--storage", storage, *SMALL]
+    command = ["tune", "--out", str(tmp_path), "--database", storage, *SMALL]
     command += ["--steps", "512", "--evaluations", "4", "--json"]
     assert main([*command, "--trials", "1"]) == 0
     unbeatable = optuna.trial.create_trial(value=9, intermediate_values={1: 9, 2: 9, 3: 9})

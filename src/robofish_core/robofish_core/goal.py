@@ -8,20 +8,17 @@ from robofish_core.arrays import Array, numpy_namespace
 from robofish_core.common import Tank
 from robofish_core.metrics import distance, mean_over_fish
 
+GOAL_RADIUS = 0.2
+"""The fish have arrived when they are within this many metres."""
+
 
 class Goal:
     """The lower left or the upper right corner. It changes over when the fish arrive."""
 
     def __init__(
-        self,
-        tank: Tank,
-        batch: int,
-        seed: int,
-        xp: Any = numpy_namespace,
-        device: Any = None,
-        radius: float = 0.2,
+        self, tank: Tank, batch: int, seed: int, xp: Any = numpy_namespace, device: Any = None
     ) -> None:
-        self._xp, self._device, self._radius = xp, device, radius
+        self._xp, self._device = xp, device
         self._corner = xp.asarray(tank.size, dtype=xp.float32, device=device) / 2
         self.side = xp.zeros(batch, dtype=xp.float32, device=device)
         """1 for the upper right corner and -1 for the lower left."""
@@ -40,7 +37,7 @@ class Goal:
     def update(self, fish: Array, seen: Array) -> Array:
         """Switch where the seen fish are within the radius on average, and say where that was."""
         away = mean_over_fish(distance(fish, self.position[:, None]), seen)
-        switched = (away <= self._radius) & seen.any(-1)
+        switched = (away <= GOAL_RADIUS) & seen.any(-1)
         self.side[...] = self._xp.where(switched, -self.side, self.side)
         self.switches += switched
         return switched

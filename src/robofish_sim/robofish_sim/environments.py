@@ -56,9 +56,7 @@ class _Tanks:
         from robofish_sim.render import Renderer
 
         world, goals = self.task.world, self.task.goal.position
-        self._renderers = self._renderers or [
-            Renderer(self.settings.tank, 480, goal_radius=self.settings.goal_radius) for _ in goals
-        ]
+        self._renderers = self._renderers or [Renderer(self.settings.tank, 480) for _ in goals]
         poses, zones = world.school.poses, world.school.zones
         return tuple(
             renderer.draw(world.robot.pose[i], poses[i, present], goals[i], zones[i, present])

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from robofish_core.common import Tank
+from robofish_core.goal import GOAL_RADIUS
 
 Colour = tuple[int, int, int]
 BACKDROP, WATER, GRID, GLASS = (12, 20, 32), (16, 48, 68), (24, 60, 80), (104, 156, 180)
@@ -30,10 +31,8 @@ def mix(under: Colour, over: Colour, share: float) -> tuple[float, ...]:
 class Renderer:
     """Draws frames whose longer side is about `size` pixels, with trails of `trail` frames."""
 
-    def __init__(
-        self, tank: Tank, size: int = 640, trail: int = 45, goal_radius: float = 0.2
-    ) -> None:
-        self._size, self._goal_radius = size, goal_radius
+    def __init__(self, tank: Tank, size: int = 640, trail: int = 45) -> None:
+        self._size = size
         margin, self._bar = round(size * 0.02), round(size * 0.055)
         self._scale = (size - 2 * margin) / max(tank.size)
         width, height = (round(side * self._scale) for side in tank.size)
@@ -74,7 +73,7 @@ class Renderer:
         places = poses[:, 0] + 1j * poses[:, 1]
         colours = [FISH] * len(fish) + [ROBOT] * (robot is not None)
         if goal is not None:
-            self._shade(water, [(complex(*goal), self._goal_radius, GOAL)], 0.2, 0.7)
+            self._shade(water, [(complex(*goal), GOAL_RADIUS, GOAL)], 0.2, 0.7)
         if zones is not None and robot is not None:
             discs = [
                 (place, float(radii[zone]), ZONES[zone])

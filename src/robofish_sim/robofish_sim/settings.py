@@ -219,7 +219,6 @@ class TaskSettings(WorldSettings):
     period: float = setting(TICK, "the time between two actions", "s", ge=0.005, le=10)
     reward: RewardSettings = setting(RewardSettings(), "the reward")
     guard: bool = setting(False, "pass actions through the wall guard")
-    goal_radius: float = setting(0.2, "the goal switches when the fish are this near", "m", gt=0)
 
 
 class TrackScale(Settings):

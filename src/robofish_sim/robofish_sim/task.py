@@ -48,7 +48,7 @@ class Task:
         self.settings, self._next_seed = settings, seed
         self.world = World(settings, batch, seed, xp, device)
         self.world.robot.make_room(settings.period / ticks_in(settings.period))
-        self.goal = Goal(settings.tank, batch, seed, xp, device, settings.goal_radius)
+        self.goal = Goal(settings.tank, batch, seed, xp, device)
         self._rays = Rays(settings.rays, settings.tank, batch, xp, device)
         self._guard = None
         if settings.guard:

@@ -19,7 +19,7 @@ POLICY_FILE = "policy.onnx"
 FEWEST_GEOMETRY_BINS = 16
 MOST_ROLLOUT_STEPS = 2**24
 MOST_FISH_PAIRS = 2**25
-INHERITED = ("network", "rays", "period", "tank", "robot", "reward", "goal_radius", "penalties")
+INHERITED = ("network", "rays", "period", "tank", "robot", "reward", "penalties")
 """What fine-tuning takes from the policy that it starts from, unless it is told otherwise."""
 FINE_TUNING_RATE = 0.001
 
@@ -249,8 +249,8 @@ class TuneSettings(TrainSettings):
     """The training settings that are not searched, and the search's own."""
 
     steps: int = setting(3_000_000, "each trial's budget, in steps of one tank", ge=1, le=10**13)
-    trials: int = setting(20, "stop when the study has this many trials", ge=1, le=100_000)
-    storage: str | None = setting(
-        None, "a database URL for Optuna; else the study is a file in the folder"
+    trials: int = setting(20, "stop when the search has this many trials", ge=1, le=100_000)
+    database: str | None = setting(
+        None, "a database's URL for Optuna; else the search is a file in the folder"
     )
-    study: str = setting("robofish", "the study's name", min_length=1, max_length=200)
+    search_name: str = setting("robofish", "its name in the database", min_length=1, max_length=200)

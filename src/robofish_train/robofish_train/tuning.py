@@ -45,7 +45,8 @@ def tune(settings: TuneSettings, out: Path, fixed: set[str]) -> dict[str, Any]:
     if not study.get_trials(False, [TrialState.COMPLETE]):
         raise UserError("no trial has finished; ask for more with --trials")
     best = study.best_trial
-    _with(base, best.params).save(out / "best.yaml")
+    whole_run = {name: RunSettings.model_fields[name].default for name in ("steps", "minutes")}
+    _with(base, best.params | whole_run).save(out / "best.yaml")
     return {
         "settings": str(out / "best.yaml"),
         "return": best.value,
@@ -61,9 +62,9 @@ def _open_study(settings: TuneSettings, out: Path, base: TrainSettings) -> optun
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         study = optuna.create_study(
-            study_name=settings.study,
+            study_name=settings.search_name,
             # This kind of lock also holds on a network file system.
-            storage=settings.storage
+            storage=settings.database
             or JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
             direction="maximize",
             # Unseeded, or every process of a study would try the same values.
@@ -73,12 +74,16 @@ def _open_study(settings: TuneSettings, out: Path, base: TrainSettings) -> optun
         )
     except (ImportError, SQLAlchemyError, ValueError, KeyError) as error:
         cause = str(error.__cause__ or error).splitlines()[0]
-        raise UserError(f"{'storage' if settings.storage else journal}: {cause}") from None
+        raise UserError(f"{'database' if settings.database else journal}: {cause}") from None
     if study.user_attrs.get("format", FORMAT) != FORMAT:
-        raise UserError(f"study {settings.study}: this version of RoboFish reads format {FORMAT}")
+        raise UserError(
+            f"search {settings.search_name}: this version of RoboFish reads format {FORMAT}"
+        )
     task = base.model_dump(mode="json", exclude=_HARDWARE)
     if study.user_attrs.get("settings", task) != task:
-        raise UserError(f"study {settings.study}: it began with other settings; start another")
+        raise UserError(
+            f"search {settings.search_name}: it began with other settings; start another"
+        )
     if not study.trials:
         refuse_existing(out / "best.yaml")
     study.set_user_attr("format", FORMAT)

@@ -77,7 +77,6 @@ reward:
   wall_margin: 0.05
   repulsion: true
 guard: false
-goal_radius: 0.2
 network:
   encoder: geometry
   channels: [8, 16]

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from pathlib import Path
 
 from robofish_bringup.commands.realism import add_tracks, named_trials
@@ -45,7 +46,8 @@ def run(options: argparse.Namespace) -> None:
         scratch.write_bytes(fish.to_bytes())
     summary = {"file": str(out), **fish.facts, "held_out": held_out}
     if not summary["sees_partners"]:
-        print("The recorded fish were all alone, so this fish ignores other fish and the robot.")
-    print(_SUMMARY.format_map(summary))
-    if options.json:
-        print(json.dumps(summary, allow_nan=False))
+        print(
+            "Its fish were all alone, so this one ignores other fish and the robot.",
+            file=sys.stderr,
+        )
+    print(json.dumps(summary, allow_nan=False) if options.json else _SUMMARY.format_map(summary))

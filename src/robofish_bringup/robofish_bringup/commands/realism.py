@@ -27,7 +27,7 @@ def add_tracks(parser: argparse.ArgumentParser) -> None:
         help="a recording, a track file, or a folder of them",
     )
     add_run_option(parser)
-    parser.add_argument("--json", action="store_true", help="end with the figures as a JSON line")
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
 
 
 def named_trials(options: argparse.Namespace, scale: TrackScale) -> "list[Trial]":
@@ -64,8 +64,6 @@ def run(options: argparse.Namespace) -> None:
     recordings = [resample(trial, own_period(trial.tracks)) for trial in trials]
     comparison = compare(recordings, settings.fish_model, settings.episodes, settings.seed)
     figures = comparison.figures() | {"fish_model": settings.fish_model.label, "page": str(page)}
-    print(report.as_table(figures))
     report.write(page, comparison, figures, [trial.source for trial in trials])
     print(f"Wrote {page}", file=sys.stderr)
-    if options.json:
-        print(json.dumps(figures, allow_nan=False))
+    print(json.dumps(figures, allow_nan=False) if options.json else report.as_table(figures))

@@ -1,6 +1,6 @@
 """Search for training settings, and write the best to DIR/best.yaml for `train --config`.
 
-Commands with the same folder or --storage share one study. A setting given as an option is fixed.
+Commands with the same folder or --database share one search. A setting given as an option is fixed.
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """A reproduction's results: a Markdown page with its figures, and the data as CSV and JSON."""
 
-import base64
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -47,7 +46,7 @@ def figure(out: Path, name: str, draw: Callable[[Figure], None], height: float =
         with replacing(out / f"{name}.png") as scratch:
             drawn.savefig(scratch, dpi=200)
 
-    address = picture(draw_and_save, height)
+    svg = picture(draw_and_save, height)
     with replacing(out / f"{name}.svg") as scratch:
-        scratch.write_bytes(base64.b64decode(address.partition(",")[2]))
+        scratch.write_text(svg, encoding="utf-8")
     return f"![{name}]({name}.png)"

@@ -39,7 +39,7 @@ class Examples:
 
     def film(self, episode: int, path: Path, label: str, size: int) -> None:
         settings, present = self.settings, self.present[episode]
-        renderer = Renderer(settings.tank, size, round(4.5 / settings.period), settings.goal_radius)
+        renderer = Renderer(settings.tank, size, round(4.5 / settings.period))
         with video_writer(path, 1 / settings.period) as write:
             for step, time in enumerate(self.time):
                 at = step, episode

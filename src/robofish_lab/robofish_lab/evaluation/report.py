@@ -93,10 +93,10 @@ def _table_1(entrant: Entrant) -> Regression | None:
 
 
 def _figure(folder: Path, name: str, draw: Callable[..., None], height: float, **what: Any) -> str:
-    """Save a figure in the folder, and return its address for the page."""
-    address = picture(partial(draw, **what), height)
-    (folder / "figures" / f"{name}.svg").write_bytes(base64.b64decode(address.partition(",")[2]))
-    return address
+    """Save a figure in the folder, and return it for the page."""
+    svg = picture(partial(draw, **what), height)
+    (folder / "figures" / f"{name}.svg").write_text(svg, encoding="utf-8")
+    return svg
 
 
 def _common_figures(

@@ -30,7 +30,7 @@ class ReportSettings(Settings):
 class EvaluationSettings(WorldSettings, UsualFish, Seeded):
     fish: int = setting(1, "the number of fish", ge=1, le=1000)
     episodes: int = setting(1000, "how many episodes are scored", ge=1, le=MOST_EPISODES)
-    seconds: float = setting(60.0, "the length of each", "s", gt=0, le=3600)
+    seconds: float = setting(60.0, "the length of each episode", "s", gt=0, le=3600)
     delay: float | None = setting(
         None, "fix the robot's delay at this, in place of its range", "s", ge=0, le=2
     )

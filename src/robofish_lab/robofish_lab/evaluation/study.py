@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from robofish_behavior.leader import Leader
 from robofish_behavior.leaders import NO_ROBOT, load_leader
+from robofish_core.common import Tank
 from robofish_core.errors import UserError
 from robofish_core.files import user_path
 from robofish_core.metrics import mean_over_fish
@@ -54,6 +55,11 @@ class _Run(NamedTuple):
 
 def estimates(scores: Scores) -> dict[str, Estimate]:
     return {name: mean_interval(values) for name, values in scores.episodes.items()}
+
+
+def led_at_all(scores: Scores, tank: Tank) -> np.ndarray:
+    """For each episode, from scores that measured the `manner`."""
+    return scores.episodes["led_progress"] >= LED_DIAGONALS * tank.diagonal
 
 
 def zone_widths(step: Step) -> dict[str, np.ndarray]:
@@ -111,8 +117,7 @@ def evaluate(entrants: Sequence[Entrant], settings: EvaluationSettings) -> None:
 def _plan(entrant: Entrant, settings: EvaluationSettings) -> list[_Run]:
     def keep_scores(scores: Scores) -> None:
         if entrant.has_robot:
-            needed = LED_DIAGONALS * settings.tank.diagonal
-            scores.episodes["led"] = (scores.episodes["led_progress"] >= needed).astype(float)
+            scores.episodes["led"] = led_at_all(scores, settings.tank).astype(float)
         entrant.scores = scores
 
     def sweep(table: Sweep, points: Sequence[float], changes: dict[str, object]) -> _Run:

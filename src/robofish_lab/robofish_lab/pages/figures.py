@@ -1,6 +1,5 @@
 """Figures in one style, as SVG that a page embeds and a drawing program can edit."""
 
-import base64
 import io
 import re
 import warnings
@@ -45,7 +44,7 @@ def picture(
     fit: bool = True,
     dpi: int = 300,
 ) -> str:
-    """Let `draw` fill a figure of this size in inches, and return it as an image's address.
+    """Let `draw` fill a figure of this size in inches, and return it as SVG.
 
     With `fit`, the axes move to make room for their labels, which doubles the time taken.
     """
@@ -56,5 +55,4 @@ def picture(
         draw(figure)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
-    encoded = base64.b64encode(_NOT_XML.sub("\ufffd", svg.getvalue()).encode())
-    return f"data:image/svg+xml;base64,{encoded.decode()}"
+    return _NOT_XML.sub("\ufffd", svg.getvalue())

@@ -1,5 +1,6 @@
 """One HTML file with everything in it. Templates escape every value."""
 
+import base64
 import math
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,11 @@ def interval(estimate: Estimate, digits: int = 2) -> str:
     return f"{mean} [{low}, {high}]" if math.isfinite(estimate.margin) else mean
 
 
+def address(svg: str) -> str:
+    """A picture as the `src` of an image."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -40,5 +46,5 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=number, interval=interval)
+    templates.filters.update(number=number, interval=interval, address=address)
     return templates

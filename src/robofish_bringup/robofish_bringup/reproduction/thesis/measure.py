@@ -11,7 +11,7 @@ from robofish_bringup.reproduction.thesis.design import ThesisSettings, task_of
 from robofish_lab.evaluation.manner import manner
 from robofish_lab.evaluation.memory import Forgetful, probe_memory
 from robofish_lab.evaluation.regression import regress
-from robofish_lab.evaluation.study import LED_DIAGONALS
+from robofish_lab.evaluation.study import led_at_all
 from robofish_sim.score import RETURN_STEPS, Step, score
 from robofish_sim.settings import TICK, Placement, TaskSettings
 
@@ -66,7 +66,7 @@ def measure(leader: Leader, condition: str, seed: int, settings: ThesisSettings)
     scores = score(leader, task, settings.episodes, seed, settings.seconds, measures=measures)
     means = scores.means()
     if measures:
-        led = scores.episodes["led_progress"] >= LED_DIAGONALS * task.tank.diagonal
+        led = led_at_all(scores, task.tank)
         means["led"] = float(led.mean())
     return {name: mean for name, mean in means.items() if np.isfinite(mean)}
 
