@@ -17,7 +17,7 @@ from robofish_sim.learned.senses import OF_THE_ROBOT, Senses, burst_size, pulled
 FEWEST_MINUTES = 10
 SPOT = 0.02
 """A fish stays on one spot while it keeps within a square this many metres wide."""
-MOST_STEPS = 2**24
+MOST_STEPS = 2**23
 _AT_ONCE = 2**20
 
 

@@ -1,0 +1,37 @@
+"""Learned fish that were never fitted, and tracks made from arrays."""
+
+import numpy as np
+
+from robofish_core.tracks import Bodies, Tracks
+from robofish_sim.learned.file import LearnedFish
+from robofish_sim.learned.network import LAYERS, TRAITS
+from robofish_sim.learned.senses import INPUTS
+
+
+def write_fish(path, **changes):
+    """Random weights, and the temperaments of two recordings of pairs and one with a robot."""
+    random = np.random.default_rng(0)
+    arrays = {
+        "tick": 0.1,
+        "fastest": 0.3,
+        "centre": np.zeros(INPUTS),
+        "scale": np.ones(INPUTS),
+        "temperaments": np.outer([-2, 2, 6], np.ones(TRAITS)),
+        "fish": [2, 2, 1],
+        "robots": [0, 0, 1],
+        "steps": [100, 300, 100],
+    }
+    for name, (outputs, inputs) in LAYERS.items():
+        arrays[f"{name}_mean"] = random.normal(0, inputs**-0.5, (outputs, inputs + 1))
+        arrays[f"{name}_deviation"] = np.full((outputs, inputs + 1), 0.02)
+    path.write_bytes(LearnedFish(arrays | changes, {}).to_bytes())
+    return path
+
+
+def tracks_of(fish, robot=None, rate=10, size=(1.0, 1.0), **facts):
+    """From poses [frames, fish, 3] and [frames, 3]."""
+    robots = Bodies.none(len(fish))
+    if robot is not None:
+        robots = Bodies.from_columns(["robot"], robot[:, None].astype(float))
+    bodies = Bodies.from_columns([str(n) for n in range(fish.shape[1])], fish.astype(float))
+    return Tracks(np.arange(len(fish)) / rate, bodies, robots, size, "test", facts=facts)
