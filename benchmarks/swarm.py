@@ -4,10 +4,18 @@ Agents move at random and an ended episode starts anew. Ours also makes 5 × 5 o
 gym-swarm lacks. It has no learner either, so ours is set beside one plain torch network an agent.
 For the peer, put gym-swarm, gym 0.26, scikit-learn and seaborn on PYTHONPATH, with
 `DistanceMetric` in its source imported from `sklearn.metrics`.
+
+With `--whole`, it instead trains the default swarm and the curriculum, which takes a few minutes,
+and scores both against the baselines.
 """
 
 import copy
 import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -106,6 +114,28 @@ def plain_updates(settings: SwarmTrainSettings) -> float:
     return rate(update)
 
 
+def robofish(*arguments: str) -> dict[str, Any]:
+    command = [sys.executable, "-m", "robofish_bringup", "swarm", *arguments, "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def whole() -> None:
+    gains = ("random", "return"), ("random", "survival_steps"), ("constant", "return")
+    titles = " | ".join(f"{score} above {name}" for name, score in gains)
+    print(f"| 4,000 episodes | Wall, s | CPU, s | Return | {titles} |\n" + "|---" * 7 + "|")
+    for name, options in {"default": [], "curriculum": ["--curriculum"]}.items():
+        with tempfile.TemporaryDirectory() as out:
+            before = os.times()
+            robofish("train", "--out", out, *options)
+            *_, user, system, wall = np.subtract(os.times(), before)
+            scores = robofish("evaluate", out)
+        found = [(scores, "return")] + [
+            (scores["baselines"][b]["swarm_minus"], s) for b, s in gains
+        ]
+        cells = [f"{of[score]:.1f} ± {of[score + '_ci'][1] - of[score]:.1f}" for of, score in found]
+        print(f"| {name} | {wall:.0f} | {user + system:.0f} | {' | '.join(cells)} |")
+
+
 def main() -> None:
     torch.set_num_threads(1)
     peers = {agents: gym_swarm(agents) for agents in SIZES}
@@ -129,4 +159,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    whole() if "--whole" in sys.argv else main()

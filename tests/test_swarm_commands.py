@@ -43,7 +43,7 @@ def test_a_trained_swarm_is_scored_filmed_and_kept(tmp_path, capsys):
         assert film.streams.video[0].frames in range(4, 21, 4)
 
     assert main(["sim", "--fish-model", str(out / "swarm.onnx")]) == 1
-    assert "train one with --walls" in capsys.readouterr().err
+    assert "has never seen a wall" in capsys.readouterr().err
 
 
 def test_the_shipped_swarm_beats_both_baselines_without_torch():
@@ -101,5 +101,7 @@ def test_the_reproduction_draws_figure_2_and_repeats_nothing(bench, capsys):
     assert [point["episodes"] for point in curriculum] == [20, 40, 60, 80]
     assert len(set(curriculum[-1]["return"])) == 2
 
+    assert main([*arguments, "--seeds", "1"]) == 1
+    assert "another number of seeds" in capsys.readouterr().err
     assert main([*arguments, "--paper-episodes", "40"]) == 1
     assert "trained with other settings" in capsys.readouterr().err

@@ -18,7 +18,7 @@ COMMANDS = {
     "train": ("train a policy", "--robot robot.yaml --out runs/first"),
     "tune": ("search for training settings", "--trials 20 --out runs/search"),
     "evaluate": ("score leaders in simulation", "runs/first escort none --out evaluation"),
-    "swarm": ("train or score a swarm that learns to school", "train --out runs/swarm"),
+    "swarm": ("train or score a swarm that learns to school", "train --out runs/school"),
     "fit": ("learn a simulated fish from tracks", "recordings --out fish.npz"),
     "realism": ("measure how far a simulated fish is from tracks", "tracks --fish-model burst"),
     "reproduce": ("train and measure the studies of a paper", "thesis --out runs/thesis"),
@@ -82,7 +82,10 @@ def main(arguments: list[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if str(error.name).partition(".")[0] not in TRAIN_EXTRA:
             raise
-        problem = f"{arguments[0]} needs the train extra: run `make install-train` in the checkout"
+        problem = (
+            f"{arguments[0]} needs the train extra: install RoboFish again with [train], "
+            "or run `make install-train` in its checkout"
+        )
     except KeyboardInterrupt:
         return 130
     print(f"robofish: {problem}", file=sys.stderr)

@@ -220,6 +220,16 @@ def test_the_constant_move_earns_what_uniform_starts_give():
     assert scores["return"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_the_constant_move_travels_on_after_a_wall():
+    worlds = staged([(7, 3), (7, 6)], (0, 0), walls=True, predator_pace=0)
+    constant = baseline("constant", np.random.default_rng(0))
+    constant(worlds.observe())
+    worlds.grid.orientations[:] = EAST
+    for _ in range(6):
+        worlds.step(constant(worlds.observe()))
+    assert worlds.grid.cells.tolist() == [[35, 65]]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("settings", [{}, {"walls": True, "signals": 3, "episode_steps": 4}])
 def test_pettingzoo_accepts_the_environment(settings):

@@ -140,4 +140,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, monkeypatch):
 def test_a_swarm_too_large_for_a_network_each_is_told_to_share():
     with pytest.raises(UserError, match=r"use dqn\.shared"):
         SwarmTrainSettings.load(None, {"agents": 1000, "size": 100})
-    assert SwarmTrainSettings.load(None, {"agents": 1000, "size": 100, "dqn.shared": True})
+    with pytest.raises(UserError, match="file would be over 64 MB"):
+        SwarmTrainSettings.load(None, {"agents": 45, "dqn.width": 512})
+    shared = SwarmTrainSettings.load(None, {"agents": 2000, "size": 200, "dqn.shared": True})
+    assert shared.capacity == 50 * 20 * 2000

@@ -26,14 +26,14 @@ _CELLS_AT_ONCE = 2**17
 
 def evaluate(policy: Policy, task: SwarmSettings, episodes: int, seed: int) -> Scores:
     random = np.random.default_rng([seed, 4])
-    policies = {"swarm": policy, **{name: baseline(name, random) for name in BASELINES}}
     batch = max(1, _CELLS_AT_ONCE // max(task.agents * task.field**2, task.size**2))
-    parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in policies}
-    with tqdm(total=episodes * len(policies), unit="episode", leave=False, disable=None) as bar:
+    parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in ("swarm", *BASELINES)}
+    with tqdm(total=episodes * len(parts), unit="episode", leave=False, disable=None) as bar:
         for done in range(0, episodes, batch):
             count = min(batch, episodes - done)
-            for name, act in policies.items():
-                parts[name].append(play(task, act, count, np.random.default_rng([seed, 5, done])))
+            for name, found in parts.items():
+                act = baseline(name, random) if name in BASELINES else policy
+                found.append(play(task, act, count, np.random.default_rng([seed, 5, done])))
                 bar.update(count)
     return {
         name: {score: np.concatenate([part[score] for part in found]) for score in found[0]}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from robofish_sim.swarm.settings import ALL_TERMS, MOVES, TERMS, SwarmSettings
+from robofish_sim.swarm.settings import AGENT, ALL_TERMS, MOVES, TERMS, SwarmSettings
 from robofish_sim.swarm.worlds import Outcome, Worlds
 
 Policy = Callable[[np.ndarray], np.ndarray]
@@ -58,16 +58,21 @@ def play(
 
 
 def baseline(name: str, random: np.random.Generator) -> Policy:
-    """`random` draws every move. With `constant`, a world's agents all repeat one move.
+    """For one call of `play`. `random` draws every move.
 
-    On the torus a diagonal move differs from a straight one, so the worlds take the 8 in turn.
+    With `constant`, a world's agents all start with one move, and each then repeats its last,
+    which only walls can change. The worlds take the 8 moves in turn.
     """
+    first, started = random.integers(MOVES), False
 
     def act(observations: np.ndarray) -> np.ndarray:
-        worlds, agents = observations.shape[:2]
+        nonlocal started
+        worlds, agents, field, _ = observations.shape
         if name == "random":
             return random.integers(MOVES, size=(worlds, agents))
+        if started:
+            return (observations[..., field // 2, field // 2].astype(np.intp) - AGENT) % MOVES
+        started = True
         return np.repeat((first + np.arange(worlds)[:, None]) % MOVES, agents, 1)
 
-    first = random.integers(MOVES)
     return act

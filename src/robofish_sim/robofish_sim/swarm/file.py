@@ -23,8 +23,10 @@ def describe(settings: SwarmSettings, **extra: Any) -> dict[str, Any]:
 
 
 def load_swarm(name: str) -> "SwarmFile":
-    """A swarm file, the one in a run's folder, or the shipped one, whose name is `swarm`."""
-    path = SHIPPED if name.strip().lower() == SHIPPED.stem else user_path(name)
+    """A swarm file, or the one in a run's folder. Failing those, `swarm` is the shipped one."""
+    path = user_path(name)
+    if name.strip().lower() == SHIPPED.stem and not path.exists():
+        path = SHIPPED
     if path.is_dir() and not (path := path / SWARM_FILE).exists():
         raise UserError(f"{path}: no such file; `robofish swarm train` writes it when it ends")
     data = read_limited(path, MAX_BYTES)

@@ -25,7 +25,9 @@ MOST_TURN = 2 * math.pi * TICK
 def read(data: bytes) -> SwarmFile:
     swarm = SwarmFile(data)
     if not swarm.settings.walls:
-        raise UserError("walls: this swarm has never seen a wall; train one with --walls")
+        raise UserError(
+            "walls: this swarm has never seen a wall; train with --preset tank, or --walls"
+        )
     return swarm
 
 

@@ -44,7 +44,7 @@ class DQN:
             if dqn.optimizer == "adam"
             else RMSprop(weights, dqn.learning_rate, dqn.momentum)
         )
-        self._replay = Replay(networks, dqn.buffer, settings.field**2)
+        self._replay = Replay(networks, settings.capacity, settings.field**2)
         self._episodes, self._updates, self._updates_due = 0, 0, 0.0
 
     def iterate(self, progress: float) -> dict[str, float]:

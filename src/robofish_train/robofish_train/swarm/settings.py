@@ -7,11 +7,13 @@ from pydantic import model_validator
 
 from robofish_core.common import Seeded
 from robofish_core.settings import Settings, setting
+from robofish_sim.fish_files import MAX_BYTES
 from robofish_sim.swarm.settings import MOST_SEEN_CELLS, TERMS, SwarmSettings
 from robofish_train.settings import Budget
 
 MOST_BYTES = 2**29
 """Of a learner's buffers, weights and optimizer, all of which a checkpoint holds."""
+BUFFERED_STEPS = 50
 SCORES = ("return", "survival_steps", "polarization", *TERMS[1:])
 
 
@@ -21,7 +23,9 @@ class DQNSettings(Settings):
     worlds: int = setting(20, "the episodes that are played side by side", ge=1, le=10_000)
     steps_per_update: float = setting(64.0, "the steps of one world between updates", ge=0.01)
     batch: int = setting(128, "the transitions of an update, for each network", ge=1, le=2**14)
-    buffer: int = setting(20_000, "the transitions that each network's buffer holds", ge=1)
+    buffer: int = setting(
+        20_000, "the transitions in each network's buffer; a large swarm's shared one grows", ge=1
+    )
     discount: float = setting(0.9, "γ in learning; reported returns always use 0.99", ge=0, lt=1)
     target_every: int = setting(100, "the updates between copies to the target network", ge=1)
     optimizer: Literal["adam", "rmsprop"] = setting("adam", "what updates the weights")
@@ -79,12 +83,17 @@ class SwarmTrainSettings(SwarmSettings, Budget, Seeded):
     @model_validator(mode="after")
     def _learner_fits(self) -> Self:
         dqn = self.dqn
-        if dqn.buffer < (least := max(dqn.batch, dqn.worlds * self.agents // self.networks)):
+        if self.capacity < (least := max(dqn.batch, dqn.worlds * self.agents // self.networks)):
             raise ValueError(f"dqn.buffer: must hold a batch and a step of all worlds, {least:,}")
         if self.bytes > MOST_BYTES:
             raise ValueError(
                 f"the networks and buffers need {self.bytes >> 20:,} MB, over the limit of "
                 f"{MOST_BYTES >> 20}; use dqn.shared, or a smaller dqn.buffer or field"
+            )
+        if 4 * self._weight_count > 0.95 * MAX_BYTES:
+            raise ValueError(
+                f"the swarm's file would be over {MAX_BYTES >> 20} MB; "
+                "use dqn.shared, or a smaller dqn.width or field"
             )
         cells = max(self.agents * self.field**2, self.size**2)
         if max(dqn.worlds, self.evaluation_episodes) * cells > 4 * MOST_SEEN_CELLS:
@@ -96,11 +105,24 @@ class SwarmTrainSettings(SwarmSettings, Budget, Seeded):
         return 1 if self.dqn.shared else self.agents
 
     @property
+    def capacity(self) -> int:
+        """Of a buffer. A large swarm would overwrite a shared one within a few steps."""
+        wanted = BUFFERED_STEPS * self.dqn.worlds * self.agents * self.dqn.shared
+        return max(self.dqn.buffer, min(wanted, MOST_BYTES // 2 // self._transition_bytes))
+
+    @property
     def bytes(self) -> int:
         """About the size of one swarm's checkpoint."""
-        cells, width = self.field**2, self.dqn.width
-        weights = width * (cells * self.codes + width + self.actions)
-        return self.networks * (20 * weights + self.dqn.buffer * (2 * cells + 6))
+        return 20 * self._weight_count + self.networks * self.capacity * self._transition_bytes
+
+    @property
+    def _transition_bytes(self) -> int:
+        return 2 * self.field**2 + 6
+
+    @property
+    def _weight_count(self) -> int:
+        width = self.dqn.width
+        return self.networks * width * (self.field**2 * self.codes + width + self.actions)
 
     def weights(self, progress: float) -> tuple[float, ...]:
         """The weights of the reward's terms, with this share of the budget spent."""

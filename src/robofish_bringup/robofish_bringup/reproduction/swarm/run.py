@@ -55,6 +55,9 @@ class Job(NamedTuple):
 
 def plan_jobs(settings: SwarmStudySettings, out: Path) -> list[Job]:
     jobs = [Job(arm, out, settings) for arm in settings.arms()]
+    for training in out.glob("trainings/*-seeds-*"):
+        if not training.name.endswith(f"-{settings.seeds}"):
+            raise UserError(f"{training}: has another number of seeds; choose another folder")
     for job in jobs:
         refuse_another_recipe(job.training, settings.recipe(job.arm))
     return jobs
