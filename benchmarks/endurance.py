@@ -1,14 +1,15 @@
 """The virtual rig under faults, with recording, the console in Chromium and a swap every 10 s.
 
-The seed draws the faults: the serial port unplugged, a camera frozen, four busy processes, and a
-node or the starter killed. A kill ends the run, so kills are drawn only in the last third, and the
-first two show whether memory stays flat. A disarmed robot gets a new trial, or a new run.
-Commands are counted as the emulated board read them. Run nothing else that uses ROS meanwhile.
+The seed draws the faults: the serial port unplugged, a camera frozen, four busy processes, a
+user's stop, and each node and the starter killed in turn. A kill ends the run, so kills come only
+in the last third, and the first two show whether memory stays flat. A disarmed robot gets a new
+trial, or a new run. Commands are counted as the emulated board read them. "After a stop" means
+after the board's first zero, or from 0.2 s after the disarming or the kill if that is sooner.
+Run nothing else that uses ROS meanwhile.
 """
 
 import argparse
 import io
-import json
 import os
 import random
 import re
@@ -18,7 +19,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import av
@@ -33,10 +34,11 @@ from robofish_core.ros import topics
 from robofish_core.ros.convert import nanoseconds
 from robofish_core.tracks import read_tracks
 from robofish_lab.recording.facts import read_facts
+from robofish_sim.rig_settings import FRAME_RATE
 
 LEADERS = "leader", "escort", "leader", "adaptive", "leader", "laps"
 SWAP_PERIOD = 10
-FAULT_GAP = 15, 45
+FAULT_GAP = 10, 40
 FAULT_LENGTH = 1, 5
 HARDWARE = "unplug", "freeze_top", "freeze_bottom"
 WARM_UP = 120
@@ -61,7 +63,7 @@ class Ordeal:
     def __init__(self, bench, page, seed):
         self.bench, self.page, self.random = bench, page, random.Random(seed)
         self.states, self.events = bench.listen(topics.TRIAL), bench.listen(topics.EVENTS)
-        self.board = []
+        self.board, self.files_before = [], shared_files()
         bench.node.create_subscription(
             topics.BOARD.type,
             topics.BOARD.name,
@@ -71,7 +73,8 @@ class Ordeal:
         self.run = self.started_in = None
         self.runs, self.swaps, self.faults, self.trials, self.pids = [], [], [], {}, set()
         self.memory = defaultdict(list)
-        self.unasked_ends = 0
+        self.unasked_ends, self.left_behind = 0, set()
+        self.victims, self.page_is_live = [], []
 
     def launch(self):
         self.page.goto("about:blank")
@@ -97,6 +100,7 @@ class Ordeal:
                 return
             if answer.success:
                 self.trials[answer.message], self.started_in = asked, self.run
+        self.page_is_live.append(self.page.locator("#offline").is_hidden())
         if len(self.runs) == 1:
             for name, process in nodes_of(self.run).items():
                 self.memory[name].append((time.monotonic(), megabytes(process)))
@@ -111,18 +115,37 @@ class Ordeal:
         if kind in HARDWARE:
             self.bench.call(SetBool, f"rig/{kind}", data=True)
             return lambda: self.bench.call(SetBool, f"rig/{kind}", data=False)
+        if kind == "stop":
+            self.bench.call(Trigger, "stop")
+            return lambda: None
         if kind == "load":
             busy = [self.bench.start("sh", "-c", "while :; do :; done") for _ in range(4)]
             return lambda: [process.end() for process in busy]
         nodes = nodes_of(self.run) | {"starter": self.run.pid}
         del nodes["virtual_rig"]  # It stands for the world.
-        name = self.random.choice(sorted(nodes))
+        self.victims = self.victims or self.random.sample(sorted(nodes), len(nodes))
+        name = self.victims.pop()
         self.faults[-1] = f"kill {name}", time.time()
-        os.kill(nodes[name], signal.SIGKILL)
+        self.end_run(nodes[name], signal.SIGKILL)
+        return lambda: None
+
+    def mapped_outside(self):
+        """What this script's own ROS node and its swaps have mapped, which the run cannot free."""
+        text = ""
+        for process in ["self", *(swap.pid for swap in self.swaps if swap.poll() is None)]:
+            with suppress(OSError):
+                text += Path(f"/proc/{process}/maps").read_text()
+        return text
+
+    def end_run(self, process, number):
+        mapped = self.mapped_outside()
+        os.kill(process, number)
         self.run.wait(60)
         until(lambda: not any(map(is_alive, self.pids)), 60)
+        new = shared_files() - self.files_before
+        mapped += self.mapped_outside()
+        self.left_behind |= {n for n in new if re.sub(r"^sem\.|_(el|mutex)$", "", n) not in mapped}
         self.run = None
-        return lambda: None
 
     def endure(self, seconds):
         began = time.monotonic()
@@ -137,15 +160,17 @@ class Ordeal:
                     ending()
                     next_fault, ending = now + self.random.uniform(*FAULT_GAP), None
                 elif now > next_fault and self.states[-1].running:
-                    kills = ["kill"] * 4 * (now > seconds * 2 / 3)
-                    ending = self.begin_fault(self.random.choice([*HARDWARE, "load", *kills]))
+                    kills = ["kill"] * 8 * (now > seconds * 2 / 3)
+                    ending = self.begin_fault(
+                        self.random.choice([*HARDWARE, "load", "stop", *kills])
+                    )
                     next_fault = now + self.random.uniform(*FAULT_LENGTH)
                 bar.update(min(round(now), bar.total) - bar.n)
                 time.sleep(0.5)
         for swap in self.swaps:
             swap.wait(60)
         if self.run:
-            self.run.end()
+            self.end_run(self.run.pid, signal.SIGINT)
         time.sleep(0.5)
 
 
@@ -177,28 +202,35 @@ def safety_rows(ordeal):
         if kind != "load":
             again = min([start for start, _ in spans if start > at] + [np.inf])
             lasts[kind.split()[0]].append(max(drives[drives < again][-1] - at, 0))
-    scores = [json.loads(e.detail) for e in ordeal.events if e.kind == "rig_score"]
-    assert len(scores) == len(ordeal.runs), "a run's contacts are unknown"
+    told = r"contacts +(\d+)\W+closest_wall_mm +([\d.]+|inf)"
+    contacts, closest = np.array(
+        [re.search(told, run.output).groups() for run in ordeal.runs], float
+    ).T
     yield "armed, minutes", f"{sum(stop - start for start, stop in spans) / 60:.1f}"
-    yield "wall contacts", sum(score["contacts"] for score in scores)
-    yield "nearest wall, mm", f"{min(score['closest_wall_mm'] for score in scores):.0f}"
+    yield "wall contacts", int(contacts.sum())
+    yield "nearest wall, mm", f"{closest.min():.0f}"
     yield "drive commands after a stop", f"{late} of {len(drives):,}"
     for kind, delays in sorted(lasts.items()):
         yield f"last drive command after `{kind}`, worst, s", f"{max(delays):.2f}"
 
 
 def recording_rows(ordeal):
-    spans, missing, lost, videos = armed_spans(ordeal), [], 0, 0
+    spans, missing, lost, frames, due = armed_spans(ordeal), [], 0, 0, 0
     for folder, asked in ordeal.trials.items():
         start, stop = next(span for span in spans if span[0] > asked)
         tracks = read_tracks(folder)
         missing.append(max(0, stop - tracks.start - tracks.time[-1], tracks.start - start))
         lost += sum(read_facts(Path(folder)).get("lost_messages", {}).values())
         with av.open(Path(folder, "top.mp4")) as video:
-            videos += next(video.decode(video=0), None) is not None
-    yield "trials started, recordings read, videos read", f"{len(spans)}, {len(missing)}, {videos}"
+            kept = sum(packet.size > 0 for packet in video.demux(video=0))
+        frames += min(kept, FRAME_RATE * (stop - start))
+        due += FRAME_RATE * (stop - start)
+    yield "trials started, recordings read", f"{len(spans)}, {len(missing)}"
+    yield "video frames kept, of those due while armed", f"{frames / due:.1%}"
     yield "most missing from a trial's ends, s", f"{max(missing):.2f}"
     yield "messages lost", lost
+    outcomes = Counter(read_facts(Path(one)).get("outcome", "cut off") for one in ordeal.trials)
+    yield "outcomes", ", ".join(f"{count} {name}" for name, count in sorted(outcomes.items()))
 
 
 def memory_rows(ordeal):
@@ -221,7 +253,6 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder for the logs and recordings")
     options = parser.parse_args()
-    before = shared_files()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = (options.keep or Path(scratch, "run")).absolute()
         folder.mkdir()
@@ -229,7 +260,6 @@ def main():
         with redirect_stdout(io.StringIO()), Bench(folder) as bench:
             ordeal = Ordeal(bench, page, options.seed)
             ordeal.endure(60 * options.minutes)
-            left = {name for name in shared_files() - before if not is_mapped_here(name)}
         kinds = Counter(kind.split()[0] for kind, _ in ordeal.faults)
         killed = sorted({kind[5:] for kind, _ in ordeal.faults if kind.startswith("kill")})
         swapped = sum(swap.returncode == 0 for swap in ordeal.swaps)
@@ -238,20 +268,16 @@ def main():
             ("killed", ", ".join(killed)),
             ("runs that ended by themselves", ordeal.unasked_ends),
             ("swaps done", f"{swapped} of {len(ordeal.swaps)}"),
+            ("the console was live", f"{np.mean(ordeal.page_is_live):.1%} of the time"),
             *safety_rows(ordeal),
             *recording_rows(ordeal),
             *memory_rows(ordeal),
             ("processes left", sum(map(is_alive, ordeal.pids))),
-            ("shared-memory files left", len(left)),
+            ("shared-memory files left", len(ordeal.left_behind)),
         ]
     print(f"| {options.minutes:g} minutes, seed {options.seed} | |\n|---|---|")
     for row in rows:
         print("| {} | {} |".format(*row))
-
-
-def is_mapped_here(name):
-    """Whether it was in use by this script's own ROS node."""
-    return re.sub(r"^sem\.|_(el|sl|mutex)$", "", name) in Path("/proc/self/maps").read_text()
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def scores(process):
 
 def reach(first, second):
     for network in ("local", "lan"):
-        run = first.robofish("sim", "--network", network)
+        run = first.robofish("sim", "--network", network, "--namespace", "robofish")
         port = until(lambda run=run: re.search(r"Console: \S+:(\d+)", run.output))[1]
         direct = [f"ROS_STATIC_PEERS={first.address}"]
         stop = second.robofish("stop", "--network", "lan", variables=direct)
@@ -85,7 +85,7 @@ def reach(first, second):
 
 
 def two_hosts(first, second, seconds):
-    shared = "tank", "--virtual", "--network", "lan"
+    shared = "tank", "--virtual", "--network", "lan", "--namespace", "left"
     behaviour = second.robofish(*shared, "--host", "behaviour")
     yield (
         "trackers on one host, behaviour on the other",
@@ -108,14 +108,17 @@ def two_hosts(first, second, seconds):
 
 
 def two_tanks(host, seconds):
-    light = "--rig.scale", 0.4, "--no-top.keep-video"
-    runs = [
-        host.robofish("tank", "--virtual", "--start", "--seconds", seconds, "--json", *light, *seed)
-        for seed in (("--seed", 1), ("--seed", 2))
-    ]
+    light = "--virtual", "--start", "--json", "--rig.scale", 0.4, "--no-top.keep-video"
+    runs = [host.robofish("tank", *light, "--seconds", seconds, "--seed", seed) for seed in (1, 2)]
+    until(lambda: all("Recording in" in run.output for run in runs), 60)
+    time.sleep(seconds / 2)
+    yield (
+        "two tanks at once, one stopped halfway",
+        told(host.robofish("stop", "--namespace", "robofish_2")),
+    )
     for run in runs:
         result = scores(run)
-        yield f"two tanks at once: `{re.search(r'Namespace: (.*)', run.output)[1]}`", result
+        yield f"`{re.search(r'Namespace: (.*)', run.output)[1]}`", result
 
 
 def main():

@@ -9,6 +9,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from std_srvs.srv import Trigger
 
 from harness import STARVED, until
 from robofish_bringup.tank import TankSettings, tank_graph
@@ -30,7 +31,7 @@ ADDED = {
 def test_a_lab_calibrates_trains_runs_three_trials_reports_and_exports(bench):
     folder, outputs, tank = bench.folder, {}, None
     bases = bench.listen(topics.Topic("/robofish/base", topics.BASE.type_name))
-    for line in re.findall("^robofish (.*)", (ROOT / "docs/first-day.md").read_text(), re.M):
+    for line in re.findall(r"^robofish ([^&\n]*)", (ROOT / "docs/first-day.md").read_text(), re.M):
         words = shlex.split(
             f"{line} {next((v for k, v in ADDED.items() if line.startswith(k)), '')}"
         )
@@ -52,6 +53,12 @@ def test_a_lab_calibrates_trains_runs_three_trials_reports_and_exports(bench):
                     shutil.rmtree(trial)
         assert run.returncode == 0, line
         outputs[" ".join(map(str, words[:2]))] = run.output
+        if "F3" in words:
+            stopped_series = bench.robofish("start", "--wait")
+            until(lambda: bases[-1].armed)
+            assert bench.call(Trigger, "/robofish/stop").success
+            assert stopped_series.wait(60) == 1
+            shutil.rmtree(max(folder.glob("recordings/*")))
 
     measured = json.loads(outputs["calibrate robot"].splitlines()[-1])
     assert measured["motor_delay"] == pytest.approx(0.17, abs=0.02)

@@ -276,6 +276,7 @@ def test_a_signal_stops_the_wheels_and_a_restart_is_disarmed(bench, rig, firmwar
         assert driver.wait(30) == 0
         assert not turning(firmware)
         until(lambda: not rig.base[-1].armed)
+        assert rig.base[-1].faulted == (number == signal.SIGTERM)  # It tells of a node's death.
 
 
 def test_a_suspended_or_killed_starter_stops_the_wheels(bench, rig, firmware):

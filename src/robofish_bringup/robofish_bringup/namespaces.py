@@ -36,6 +36,8 @@ def absolute(namespace: str) -> str:
 
 def claim(reach: Reach) -> tuple[str, ExitStack]:
     """Take a namespace, or the first free default one, until the stack is closed."""
+    if reach.network == "lan" and not reach.namespace:
+        raise UserError("namespace: with --network lan, give one that no other computer uses")
     numbered = (f"{DEFAULT}_{number}" for number in range(2, 1000))
     names = [absolute(reach.namespace)] if reach.namespace else itertools.chain([DEFAULT], numbered)
     with ExitStack() as held:

@@ -16,11 +16,11 @@ from multiprocessing.process import BaseProcess
 from robofish_bringup import namespaces
 from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
 from robofish_bringup.namespaces import Reach
-from robofish_bringup.shared_memory import remove_abandoned
 from robofish_core.options import add_settings
 from robofish_core.parameters import ros_arguments
 from robofish_core.processes import END_SIGNALS, REFUSED, exit_status
 from robofish_core.settings import Settings
+from robofish_core.shared_memory import remove_abandoned
 
 
 def add_run_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:

@@ -14,6 +14,7 @@ CLOCK_TOLERANCE = 0.02
 """How far, in seconds, another host's clock may be off."""
 FIRMWARE_TIMEOUT = 0.2
 """The longest, in seconds, that wheels may keep a velocity if nothing follows it."""
+TERMINATED = "the run was terminated"
 USER_STOP = "stopped by the user"
 
 

@@ -1,6 +1,7 @@
 """What a node or a worker and the process that started it agree on."""
 
 import ctypes
+import faulthandler
 import os
 import signal
 import sys
@@ -21,14 +22,18 @@ def follow_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def limit_teardown() -> None:
+def limit_teardown(failed: bool = False) -> None:
     """End this process soon, now that its work is done.
 
     Fast DDS can deadlock, with Python's lock held, when processes leave a graph together.
     """
     sys.stdout.flush()
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(TEARDOWN_SECONDS)
+    if failed:  # With status 1.
+        unseen = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.dump_traceback_later(TEARDOWN_SECONDS, file=unseen, exit=True)
+    else:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(TEARDOWN_SECONDS)
 
 
 def exit_status(code: int | None) -> int:

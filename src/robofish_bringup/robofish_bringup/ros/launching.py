@@ -23,11 +23,11 @@ from launch import LaunchContext, LaunchDescription
 from robofish_bringup import namespaces
 from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
 from robofish_bringup.namespaces import Reach
-from robofish_bringup.shared_memory import remove_abandoned
 from robofish_core.errors import UserError
 from robofish_core.options import describe
 from robofish_core.processes import exit_status
 from robofish_core.settings import extra, walk
+from robofish_core.shared_memory import remove_abandoned
 
 R = TypeVar("R", bound=Reach)
 

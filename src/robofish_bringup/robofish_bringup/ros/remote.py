@@ -20,8 +20,9 @@ from robofish_core.processes import NETWORK_VARIABLE
 from robofish_core.ros import topics
 from robofish_core.ros.network import init_ros
 from robofish_core.ros.node import hidden_node
+from robofish_core.shared_memory import remove_abandoned
 from robofish_lab.settings import Animal
-from robofish_lab.trials.phases import FAULTED
+from robofish_lab.trials.phases import ABORTED, FAULTED
 
 DISCOVERY_SECONDS = 1.5
 SETTLE_SECONDS = 0.25
@@ -97,7 +98,10 @@ def _call(node: Any, run: str, kind: Any, service: str, request: Any) -> str:
 
 
 def _outcome(node: Any, run: str) -> str:
-    """How the running trial ends, once its recording is closed. A fault raises UserError."""
+    """How the running trial ends, once its recording is closed.
+
+    A fault or a stop raises UserError, so that no script goes on to arm the robot again.
+    """
     states: deque[Any] = deque(maxlen=1)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     node.create_subscription(
@@ -108,8 +112,8 @@ def _outcome(node: Any, run: str) -> str:
         rclpy.spin_once(node, timeout_sec=0.1)
         if states:
             heard, state = time.monotonic(), states.pop()
-            if state.outcome == FAULTED and not state.phase:
-                raise UserError(f"{run}: the trial faulted; the run's output says why")
+            if state.outcome in (FAULTED, ABORTED) and not state.phase:
+                raise UserError(f"{run}: the trial {state.outcome}; the run's output says why")
             if not state.phase:
                 return str(state.outcome).replace("_", " ")
     raise UserError(f"{run}: the run ended before the trial did")
@@ -144,7 +148,9 @@ def _nothing_found() -> str:
 
 @contextmanager
 def _connected(reach: Reach) -> Iterator[Any]:
-    if reach.network == "lan" or namespaces.claimed("lan"):
+    on_lan = namespaces.claimed("lan")
+    on_lan &= {namespaces.absolute(reach.namespace)} if reach.namespace else on_lan
+    if reach.network == "lan" or on_lan:
         os.environ[NETWORK_VARIABLE] = "lan"
     init_ros()
     node = hidden_node(f"robofish_{os.getpid()}")
@@ -153,3 +159,4 @@ def _connected(reach: Reach) -> Iterator[Any]:
     finally:
         node.destroy_node()
         rclpy.try_shutdown()
+        remove_abandoned()

@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -28,6 +29,7 @@ from robofish_core.ros import topics
 from robofish_core.ros.convert import header, nanoseconds
 from robofish_core.ros.network import init_ros
 from robofish_core.settings import walk
+from robofish_core.shared_memory import remove_abandoned
 
 try:
     from rclpy.experimental import EventsExecutor
@@ -77,7 +79,6 @@ class Node(rclpy.node.Node, Generic[N]):
         self.settings: N = from_parameters(kind, values)
         self.finished = False
         self.signals: list[int] = []
-        """Those received. The starter sends SIGTERM if a node died, and otherwise SIGINT."""
         self.simulated_time = SIMULATED_START
         self.starter = Starter()
         self.companions: list[Any] = []
@@ -92,6 +93,10 @@ class Node(rclpy.node.Node, Generic[N]):
     def now(self) -> int:
         """Nanoseconds on the wall clock or, in lockstep, the newest stamp that has arrived."""
         return self.simulated_time if self.settings.fast else time.time_ns()
+
+    def terminated(self) -> bool:
+        """Whether the run ends in a crash. The starter answers a node's death with SIGTERM."""
+        return signal.SIGTERM in self.signals or self.starter.gone()
 
     def publisher(self, topic: topics.Topic, depth: int = DEEP) -> Any:
         """A reliable publisher. Its queue is deep so that the recorder misses nothing."""
@@ -168,30 +173,36 @@ def run_node(create: Callable[[], Node], background: bool = False) -> None:
         with suppress(PermissionError):  # It was started in a lower class already.
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     init_ros(sys.argv)
-    try:
-        node = create()
-        node.signals = signals
-        executor = node.executor_kind()
-        executor.add_node(node)
-        gc.freeze()  # A full collection over the imported modules would hold up a step.
+    with ExitStack() as teardown:
+        teardown.callback(remove_abandoned)  # The starter does too, if it lives.
+        teardown.callback(rclpy.try_shutdown)
+        status = 0
         try:
-            while not (signals or node.finished or node.starter.gone()):
-                executor.spin_once(timeout_sec=0.05)
-        finally:
-            try:
-                node.close()
-                if not sys.exception():
-                    limit_teardown()
-            finally:
-                executor.shutdown()
-                for one in [*node.companions, node]:
-                    one.destroy_node()
-    except UserError as error:
-        print(f"robofish: {error}", file=sys.stderr)
-        sys.exit(REFUSED)
-    finally:
+            _spin(create(), signals, teardown)
+        except UserError as error:
+            print(f"robofish: {error}", file=sys.stderr)
+            status = REFUSED
+        except Exception:
+            traceback.print_exc()
+            status = 1
         _ignore_signals()
-        rclpy.try_shutdown()
+        limit_teardown(failed=status != 0)
+    sys.exit(status)
+
+
+def _spin(node: Node, signals: list[int], teardown: ExitStack) -> None:
+    node.signals = signals
+    executor = node.executor_kind()
+    executor.add_node(node)
+    for one in [node, *node.companions]:
+        teardown.callback(one.destroy_node)
+    teardown.callback(executor.shutdown)
+    gc.freeze()  # A full collection over the imported modules would hold up a step.
+    try:
+        while not (signals or node.finished or node.starter.gone()):
+            executor.spin_once(timeout_sec=0.05)
+    finally:
+        node.close()
 
 
 def _ignore_signals() -> None:

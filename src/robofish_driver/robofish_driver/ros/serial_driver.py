@@ -9,7 +9,7 @@ from robofish_msgs.msg import BaseState, Command, FishArray, ObservationSpec, Wh
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from robofish_core.common import USER_STOP
+from robofish_core.common import TERMINATED, USER_STOP
 from robofish_core.ros import topics
 from robofish_core.ros.convert import ROBOT_FRAME, header, nanoseconds, pose_message, pose_values
 from robofish_core.ros.node import ERROR, OK, WARN, Health, Node, run_node
@@ -78,8 +78,10 @@ class SerialDriver(Node[DriverSettings]):
 
     def close(self) -> None:
         with self._link.client(send=True) as base:
-            if base.safety.state.armed:
-                base.safety.stop("the serial driver is shutting down")
+            if self.terminated():
+                base.safety.fault(TERMINATED)
+            elif base.safety.state.armed:
+                base.safety.stop("interrupted")
         self._link.close()
         self._publish()
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import signal
 import struct
 import time
 from contextlib import suppress
@@ -15,7 +14,7 @@ from robofish_msgs import msg
 from robofish_msgs.srv import Record, StartTrial, SwapPolicy
 from std_srvs.srv import Trigger
 
-from robofish_core.common import USER_STOP
+from robofish_core.common import TERMINATED, USER_STOP
 from robofish_core.errors import UserError
 from robofish_core.ros import topics
 from robofish_core.ros.convert import header
@@ -93,9 +92,7 @@ class TrialNode(Node[TrialSettings]):
         if self._busy:
             self._stop.call_async(Trigger.Request())
         if self._trial and self._plan:
-            # The starter answers a node's death with SIGTERM.
-            crashed = signal.SIGTERM in self.signals or self.starter.gone()
-            ending = (FAULTED, "the run was terminated") if crashed else (ABORTED, "interrupted")
+            ending = (FAULTED, TERMINATED) if self.terminated() else (ABORTED, "interrupted")
             self._trial.end(self._clock_seconds(), *self._halt or ending)
             self._report_end(self._trial, self._plan)
         if self._busy:

@@ -28,8 +28,8 @@ from robofish_sim.rig_settings import FRAME_RATE, VirtualRigSettings
 from robofish_sim.ros.school_node import SchoolNode
 from robofish_tracker.calibration import SIDES
 
-LAST_WORDS = 0.3
-"""Seconds for which the board outlives the run, to acknowledge the driver's last stop."""
+SILENCE, LONGEST_WAIT = 0.3, 10.0
+"""The board outlives the run until the driver has been silent for so many seconds."""
 COASTING = 5.0
 """Seconds in which the robot then comes to rest, at once, so that a late contact counts too."""
 
@@ -92,9 +92,11 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         return Health(values={"contacts": self._firmware.board.body.contacts})
 
     def close(self) -> None:
-        time.sleep(LAST_WORDS)
+        deadline = time.monotonic() + LONGEST_WAIT
+        time.sleep(SILENCE)
+        while self._take_lines() and time.monotonic() < deadline:
+            time.sleep(SILENCE)
         self._firmware.unplug()
-        self._take_lines()
         self._firmware.board.pose(time.monotonic() + COASTING)
         body = self._firmware.board.body
         figures: dict[str, float | None] = {"contacts": body.contacts}
@@ -106,7 +108,10 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
         if self._fish.frames:
             figures |= self._fish.figures("fish")
             figures |= {"true_follow_cm_s": self._follow.cm_s, "armed_s": self._follow.seconds}
-        self.event("rig_score", **figures)
+        if self.terminated():  # Such a run prints no scores.
+            self.get_logger().info(
+                f"contacts {body.contacts}, closest_wall_mm {1000 * body.closest:.1f}"
+            )
         print(json.dumps(figures))
 
     def _on_unplug(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
@@ -175,12 +180,13 @@ class VirtualRigNode(SchoolNode[VirtualRigSettings]):
             elif report.step > self._step and self.armed and not report.stop_reason:
                 self._time_command(stamp, report)
 
-    def _take_lines(self) -> None:
+    def _take_lines(self) -> bool:
         to_wall_clock = time.time_ns() - time.monotonic_ns()
-        for arrived, left, right in self._firmware.take_lines():
+        for arrived, left, right in (lines := self._firmware.take_lines()):
             self._lines.append(round(arrived * 1e9) + to_wall_clock)
             if self._board.get_subscription_count():
                 self._board.publish(Wheels(header=header(self._lines[-1]), left=left, right=right))
+        return bool(lines)
 
     def _time_command(self, stamp: int, command: Command) -> None:
         """From publishing a frame until the first speed command after its action's `cmd_vel`."""

@@ -4,7 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from robofish_bringup import shared_memory
+import pytest
+
+from robofish_core import shared_memory
 from robofish_core.processes import exit_status
 
 
@@ -22,11 +24,11 @@ def test_only_shared_memory_that_nobody_uses_is_removed(monkeypatch):
         assert {path.name for path in folder.iterdir()} == kept
 
 
-def test_a_teardown_that_hangs_with_pythons_lock_held_is_a_normal_end():
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_teardown_that_hangs_with_pythons_lock_held_ends_and_keeps_its_verdict(failed):
     script = (
         "import ctypes; from robofish_core import processes as p; p.TEARDOWN_SECONDS = 1;"
-        "print('result'); p.limit_teardown(); ctypes.PyDLL(None).pause()"
+        f"print('result'); p.limit_teardown({failed}); ctypes.PyDLL(None).pause()"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=30)
-    assert (exit_status(done.returncode), done.stdout) == (0, b"result\n")
-    assert exit_status(-9) == -9
+    assert (exit_status(done.returncode), done.stdout, done.stderr) == (failed, b"result\n", b"")
