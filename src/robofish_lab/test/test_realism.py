@@ -14,7 +14,7 @@ from robofish_core.errors import UserError
 from robofish_core.tracks import write_tracks
 from robofish_lab.realism.comparison import compare, wasserstein
 from robofish_lab.realism.measures import measure
-from robofish_lab.realism.recordings import own_period, read_trials, resample
+from robofish_lab.realism.recordings import at_one_period, own_period, read_trials, resample
 from robofish_lab.realism.twins import twins
 from robofish_lab.report.trials import Trial
 from robofish_sim.learned.recording import Recording
@@ -51,6 +51,7 @@ def test_a_fish_that_circles_behind_the_robot_measures_the_same_at_any_frame_rat
         "most_circles": 5 / (2 * np.pi),
     }
     for name, value in expected.items():
+        assert len(found[name]), name
         assert found[name] == pytest.approx(value, rel=0.02), name
     assert found["wall_distance"].min() == pytest.approx(30, abs=0.1)
     assert len(found["rest_bouts"]) == 0
@@ -78,6 +79,19 @@ def test_copies_conversions_and_cuts_of_a_recording_count_once(tmp_path):
         write_tracks(tracks, tmp_path / name)
     trials = read_trials([tmp_path, tmp_path / "b.hdf5"], None, None, (notes := []).append)
     assert [trial.source.name for trial in trials] == ["b.hdf5", "d.hdf5"]
+    assert len(notes) == 2
+
+
+def test_rehearsals_and_much_slower_tracks_are_left_out(tmp_path):
+    for name, radius, seconds, rate, kind in [
+        ("a", 0.1, 60, 25, "live"),
+        ("b", 0.2, 60, 25, "virtual"),
+        ("c", 0.3, 30, 2, "live"),
+    ]:
+        poses = circling(seconds, rate, radius)[:, None]
+        write_tracks(tracks_of(poses, rate=rate, kind=kind, subject=name), tmp_path / f"{name}.h5")
+    trials = read_trials([tmp_path], None, None, (notes := []).append)
+    assert [(one.animal, one.period) for one in at_one_period(trials, notes.append)] == [("a", 0.1)]
     assert len(notes) == 2
 
 

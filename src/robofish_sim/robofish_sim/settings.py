@@ -122,7 +122,8 @@ class FishModel(Settings):
     def label(self) -> str:
         """A file's name and checksum, or else a preset's name."""
         if self.file:
-            return f"{self.file.stem}@{self.sha256[:12]}"
+            share = f"{self.learned_share:.0%} " if self.learned_share < 1 else ""
+            return f"{share}{self.file.stem}@{self.sha256[:12]}"
         alike = (name for name, values in self.presets.items() if "file" not in values)
         return next((name for name in alike if self.model_validate(name) == self), "custom")
 
@@ -132,6 +133,12 @@ class FishModel(Settings):
         """So a bad file is refused before anything starts, and saved settings pin a good one."""
         path = info.data.get("file")
         return open_fish_file(path, given.strip().lower()).sha256 if path else ""
+
+    @model_validator(mode="after")
+    def _only_learned_fish_mix(self) -> Self:
+        if self.learned_share < 1 and not (self.file and self.file.suffix.lower() == ".npz"):
+            raise ValueError("learned_share needs a fish that `robofish fit` wrote")
+        return self
 
     @model_validator(mode="after")
     def _zones_are_nested(self) -> Self:

@@ -1,5 +1,6 @@
 """`robofish train`: PPO in a run folder, on one or more processes, ending in a policy file."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,7 @@ from robofish_train.tanks import Tanks
 MOST_PROCESSES = 4
 """With more, each has so few of the default tanks that it mostly waits for the others."""
 CHECKED_EPISODES = 8
+ORIGIN_FILE = "from.onnx"
 
 
 def train(
@@ -40,11 +42,14 @@ def train(
             return None
         if ranks.size > most:
             raise UserError(f"ppo.tanks: too few to share among {ranks.size} processes")
-        weights = None
+        weights = origin = None
         if settings.origin and not (out / CHECKPOINT_FILE).exists():
             actor = Actor(settings.network, settings.spec, *settings.action_limits)
-            weights = read_weights(settings.load_origin(), actor)
+            weights = read_weights(origin := settings.load_origin(), actor)
         with open_run(out, settings, POLICY_FILE) as folder:
+            if origin:
+                with replacing(out / ORIGIN_FILE) as scratch:
+                    scratch.write_bytes(origin.data)
             for model in (settings.fish_model, *(task.fish_model for _, task in settings.tasks)):
                 if file := model.fish_file:
                     file.copy_into(out)
@@ -91,7 +96,9 @@ def _export(learner: PPO, settings: TrainSettings, summary: dict[str, Any], path
     episode = (rays.cpu() for rays, _ in learner.tanks.play(learner.actor, CHECKED_EPISODES))
     recipe = settings.model_dump(mode="json")
     # A policy file is passed on, and should not tell its maker's paths.
-    recipe["from"] = settings.origin and Path(settings.origin).name
+    if settings.origin:
+        checksum = hashlib.sha256(path.with_name(ORIGIN_FILE).read_bytes()).hexdigest()
+        recipe["from"] = f"{Path(settings.origin).stem}@{checksum[:12]}"
     for model in filter(None, (part["fish_model"] for part in (recipe, *recipe["mix"]))):
         model["file"] = model["file"] and Path(model["file"]).name
     data = export_policy(learner.actor, episode, summary | {"settings": recipe})

@@ -3,10 +3,9 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 
-from robofish_bringup.commands.realism import add_tracks, named_trials
+from robofish_bringup.commands.realism import add_tracks, note
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing, replacing
 from robofish_core.options import add_settings, read_settings
@@ -16,7 +15,7 @@ _SUMMARY = """\
 {fish_minutes:,.0f} minutes of fish in {recordings} recordings, {with_robot} of them with a robot.
 Loss in nats a step: {validation_loss:.2f} on {validation_animals} of {animals} animals or groups \
 held out, {training_loss:.2f} on the others, and {baseline_loss:.2f} for a fish that senses nothing.
-Wrote {file}"""
+Wrote {file}, which then learned from all of them. Give `robofish realism` other tracks."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,20 +33,19 @@ def run(options: argparse.Namespace) -> None:
     refuse_existing(out)
     if not os.access(folder := next(p for p in out.absolute().parents if p.exists()), os.W_OK):
         raise UserError(f"{folder}: cannot be written to")
-    trials = named_trials(options, settings)
 
-    from robofish_lab.realism.recordings import common_period, resample
+    from robofish_lab.realism.recordings import at_one_period, read_trials
     from robofish_train.fitting.fit import fit
 
-    period = common_period(trials)
-    fish, held_out = fit([resample(trial, period) for trial in trials], settings)
+    trials = read_trials(options.tracks, options.run, settings.picture_width, note)
+    recordings = at_one_period(trials, note)
+    fish, validated_on = fit(recordings, settings)
     refuse_existing(out)
     with replacing(out) as scratch:
         scratch.write_bytes(fish.to_bytes())
-    summary = {"file": str(out), **fish.facts, "held_out": held_out}
+    summary = {"file": str(out), **fish.facts, "validated_on": validated_on}
     if not summary["sees_partners"]:
-        print(
-            "Its fish were all alone, so this one ignores other fish and the robot.",
-            file=sys.stderr,
-        )
+        note("Its fish were all alone, so this one ignores other fish and the robot.")
+    if len({recording.animal for recording in recordings}) == 1:
+        note("These are tracks of one group, so the validation says nothing about other groups.")
     print(json.dumps(summary, allow_nan=False) if options.json else _SUMMARY.format_map(summary))

@@ -5,17 +5,12 @@ import itertools
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from robofish_bringup.commands.export import add_run_option
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing
 from robofish_core.options import add_settings, read_settings
 from robofish_lab.realism.settings import RealismSettings
-from robofish_sim.settings import TrackScale
-
-if TYPE_CHECKING:
-    from robofish_lab.report.trials import Trial
 
 
 def add_tracks(parser: argparse.ArgumentParser) -> None:
@@ -30,14 +25,10 @@ def add_tracks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
 
 
-def named_trials(options: argparse.Namespace, scale: TrackScale) -> "list[Trial]":
+def note(text: str) -> None:
     from tqdm import tqdm
 
-    from robofish_lab.realism.recordings import read_trials
-
-    return read_trials(
-        options.tracks, options.run, scale.picture_width, lambda text: tqdm.write(text, sys.stderr)
-    )
+    tqdm.write(text, sys.stderr)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,12 +46,12 @@ def run(options: argparse.Namespace) -> None:
     if page.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{page}: the page's name must end in .html")
     refuse_existing(page)
-    trials = named_trials(options, settings)
 
     from robofish_lab.realism import report
     from robofish_lab.realism.comparison import compare
-    from robofish_lab.realism.recordings import own_period, resample
+    from robofish_lab.realism.recordings import own_period, read_trials, resample
 
+    trials = read_trials(options.tracks, options.run, settings.picture_width, note)
     recordings = [resample(trial, own_period(trial.tracks)) for trial in trials]
     comparison = compare(recordings, settings.fish_model, settings.episodes, settings.seed)
     figures = comparison.figures() | {"fish_model": settings.fish_model.label, "page": str(page)}

@@ -16,7 +16,7 @@ from robofish_core.errors import UserError
 from robofish_core.geometry import wall_distance
 from robofish_core.tracks import Bodies, Tracks, read_tracks
 from robofish_core.tracks.model import MAX_POSES, from_top_left
-from robofish_lab.report.comparison import animal_of
+from robofish_lab.report.comparison import animal_of, rehearsals
 from robofish_lab.report.trials import Trial, find_sources, split_trials
 from robofish_sim.learned.file import LONGEST_TICK
 from robofish_sim.learned.recording import Recording
@@ -42,7 +42,14 @@ def read_trials(
             note(f"not read: {error}")
     if not trials:
         raise UserError(f"{sources[0]}: it holds no usable tracks of fish")
-    return _each_once(trials, note)
+    kinds = [str(trial.fact("kind") or "") for trial in trials]
+    excluded, real = rehearsals(kinds), []
+    for trial, kind in zip(trials, kinds, strict=True):
+        if kind in excluded:
+            note(f"{trial.source}: left out, as a {kind} rehearsal beside more real trials")
+        else:
+            real.append(trial)
+    return _each_once(real, note)
 
 
 def own_period(tracks: Tracks) -> float:
@@ -50,12 +57,19 @@ def own_period(tracks: Tracks) -> float:
     return TICK if tracks.interval < 1.05 * TICK else round(tracks.interval, 3)
 
 
-def common_period(trials: Sequence[Trial]) -> float:
-    """The shortest period that most of the recorded time allows."""
+def at_one_period(trials: Sequence[Trial], note: Callable[[str], object]) -> list[Recording]:
+    """At the shortest period that most of the recorded time allows."""
     periods, seconds = np.array(
         sorted((own_period(trial.tracks), trial.tracks.duration) for trial in trials)
     ).T
-    return float(periods[np.searchsorted(seconds.cumsum(), seconds.sum() / 2)])
+    period, recordings = float(periods[np.searchsorted(seconds.cumsum(), seconds.sum() / 2)]), []
+    for trial in trials:
+        # Interpolating much slower tracks would invent straight steps at a constant speed.
+        if own_period(trial.tracks) > 1.3 * period:
+            note(f"{trial.source}: left out, as its frame rate is far below the others'")
+        else:
+            recordings.append(resample(trial, period))
+    return recordings
 
 
 def resample(trial: Trial, period: float) -> Recording:

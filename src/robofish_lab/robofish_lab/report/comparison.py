@@ -43,12 +43,16 @@ class Summary:
         return cls(scored.row, scored.occupancy, scored.extent, unit, courses)
 
 
+def rehearsals(kinds: Sequence[str | None]) -> list[str]:
+    """All but the most real of these kinds, so that simulated fish never count as animals."""
+    present = {kind or "live" for kind in kinds}  # Track files do not say.
+    return [kind for kind in get_args(Kind) if kind in present][1:]
+
+
 def exclude_rehearsals(trials: Sequence[Summary]) -> None:
-    """Keep only the most real kind of run, so that simulated fish never count as animals."""
-    kinds = {trial.row["kind"] or "live" for trial in trials}  # Track files do not say.
-    found = [kind for kind in get_args(Kind) if kind in kinds]
+    excluded = rehearsals([trial.row["kind"] for trial in trials])
     for trial in trials:
-        if trial.row["kind"] in found[1:]:
+        if trial.row["kind"] in excluded:
             trial.row.update(included=False, exclusion=f"{trial.row['kind']} rehearsal")
 
 
