@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install $(if $(CI),--quiet) --constraint constraints.txt --editable
 BUILT_FROM := pyproject.toml constraints.txt $(wildcard src/robofish_msgs/*/*.msg src/robofish_msgs/*/*.srv)
 DEMO := demo/$(shell date +%Y-%m-%d_%H-%M-%S)
 DEMO_SECONDS ?= 30

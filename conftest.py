@@ -11,7 +11,7 @@ settings.register_profile("robofish", derandomize=True, deadline=None, max_examp
 settings.load_profile("robofish")
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ.pop("ROBOFISH_NETWORK", None)
+os.environ.pop("ROBOFISH_REACH", None)
 
 # A bare `robofish stop` stops every run of its domain, so stay out of a lab's and each other's.
 _claim = socket.socket(socket.AF_UNIX)

@@ -73,10 +73,10 @@ def scores(process):
 
 def reach(first, second):
     for network in ("local", "lan"):
-        run = first.robofish("sim", "--network", network, "--namespace", "robofish")
+        run = first.robofish("sim", "--reach", network, "--namespace", "robofish")
         port = until(lambda run=run: re.search(r"Console: \S+:(\d+)", run.output))[1]
         direct = [f"ROS_STATIC_PEERS={first.address}"]
-        stop = second.robofish("stop", "--network", "lan", variables=direct)
+        stop = second.robofish("stop", "--reach", "lan", variables=direct)
         yield f"`stop` from the second host, of a `{network}` run", told(stop)
         for name, host, address in ("first", first, "127.0.0.1"), ("second", second, first.address):
             page = host.start(sys.executable, "-c", CONNECT, address, port).wait()
@@ -85,7 +85,7 @@ def reach(first, second):
 
 
 def two_hosts(first, second, seconds):
-    shared = "tank", "--virtual", "--network", "lan", "--namespace", "left"
+    shared = "tank", "--virtual", "--reach", "lan", "--namespace", "left"
     behaviour = second.robofish(*shared, "--host", "behaviour")
     yield (
         "trackers on one host, behaviour on the other",

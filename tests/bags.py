@@ -62,7 +62,7 @@ def write_bag(folder, messages, facts=None, namespace="/robofish", close=True):
     return folder
 
 
-def write_trial(folder, subject, treatment, speed=0.1, outcome="completed", **facts):
+def write_trial(folder, subject, treatment, speed=0.1, outcome="completed", led_by="escort", **facts):
     """Two seconds of acclimation with a resting fish, then ten of leading, if the fish emerged."""
     messages = [
         leader(-5, "still"),
@@ -71,7 +71,7 @@ def write_trial(folder, subject, treatment, speed=0.1, outcome="completed", **fa
         *circling(2 - 1 / RATE, speed=0),
     ]
     if outcome != "not_emerged":
-        messages += [event(2, "phase", phase="leading"), leader(2, "escort")]
+        messages += [event(2, "phase", phase="leading"), leader(2, led_by)]
         messages += circling(10, speed, since=2)
     messages.append(event(12, "trial_end", outcome=outcome))
     facts |= {"subject": subject, "treatment": treatment, "outcome": outcome}

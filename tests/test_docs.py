@@ -35,7 +35,9 @@ def test_every_link_leads_somewhere(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_shown_has_real_options(page, monkeypatch):
-    for line in re.findall(r"^robofish .*", page.read_text().replace("\\\n", ""), re.MULTILINE):
+    for line in re.findall(
+        r"^robofish [^&\n]*", page.read_text().replace("\\\n", ""), re.MULTILINE
+    ):
         _, name, *words = shlex.split(line, comments=True)
         monkeypatch.setattr(import_module(f"robofish_bringup.commands.{name}"), "run", lambda _: 7)
         assert cli.main([name, *words]) == 7, line
@@ -47,6 +49,12 @@ def test_every_commands_help_ends_in_an_example_with_real_options(name, monkeypa
     with pytest.raises(SystemExit, match="0"):
         cli.main([name, "--help"])
     assert cli.main(capsys.readouterr().out.rpartition("Example: robofish")[2].split()) == 7
+
+
+def test_a_misspelt_option_is_named_with_the_nearest_one(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["tank", "--trial.leadng", "10"])
+    assert "--trial.leadng: unknown option; is it --trial.leading?" in capsys.readouterr().err
 
 
 def test_the_image_gets_each_dependency_from_rosdep_or_else_from_pip():

@@ -65,13 +65,16 @@ def test_a_lab_calibrates_trains_runs_three_trials_reports_and_exports(bench):
     assert RobotProfile.load(folder / "robot.yaml").firmware_timeout <= 0.2
     assert outputs["start --subject"].endswith("Trial completed\n")
     with (folder / "report.csv").open(encoding="utf-8-sig") as file:
-        trials = [(row["subject"], row["treatment"], row["leader"]) for row in csv.DictReader(file)]
+        rows = list(csv.DictReader(file))
+    trials = [(row["subject"], row["treatment"], row["leader"]) for row in rows]
+    digests = [row["policy_sha256"] for row in rows]
     mine = outputs["swap runs/mine/policy.onnx"].split()[-1]
     assert trials == [
         ("F1", "learned", mine),
         ("F2", "learned", mine),
         ("F3", "scripted", "escort"),
     ]
+    assert [digest[:12] for digest in digests] == [mine[-12:], mine[-12:], ""]
     assert len((folder / "F1.csv").read_text().splitlines()) > 60
 
     real = folder / "real.yaml"

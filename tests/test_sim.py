@@ -140,6 +140,7 @@ def test_no_node_outlives_a_killed_starter(bench):
     [
         (["--policy", "missing.onnx"], "missing.onnx: no such file"),
         (["--fish", "many"], "fish: input should be a valid integer"),
+        (["--reach", "lan"], "give one that no other computer uses"),
         (["--namespace", "1 a"], "namespace: '1 a' must begin with a letter"),
         (["--video", "kept.mp4"], "kept.mp4: already exists"),
     ],

@@ -152,14 +152,14 @@ def test_rehearsed_faults_stop_the_robot_and_can_be_mended(bench):
 
 def test_two_hosts_share_the_nodes_and_the_driver_watches_them_all():
     def nodes(host):
-        settings = TankSettings.load(None, {"virtual": True, "network": "lan", "host": host})
+        settings = TankSettings.load(None, {"virtual": True, "reach": "lan", "host": host})
         return {node.name: node.settings for node in tank_graph(settings)}
 
     rig, behaviour = nodes("rig"), nodes("behaviour")
     assert behaviour.keys() == {"observer", "policy"} == nodes("only").keys() - rig.keys()
     assert all(settings.heartbeat for settings in behaviour.values())
     assert behaviour.keys() <= set(rig["serial_driver"].watched)
-    with pytest.raises(UserError, match="needs --network lan"):
+    with pytest.raises(UserError, match="needs --reach lan"):
         TankSettings.load(None, {"host": "rig"})
 
 

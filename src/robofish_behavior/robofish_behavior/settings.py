@@ -5,7 +5,7 @@ from pathlib import Path
 from robofish_core.common import InTank, NodeSettings, Seeded, WithRobot
 from robofish_core.settings import setting
 
-LEADERS = "a policy file, the shipped `leader`, or a script such as escort, adaptive, laps or still"
+LEADERS = "a policy file or its folder, the shipped `leader`, or a script: escort, still, none..."
 
 
 def anchored_leader(leader: str, folder: Path) -> str:

@@ -62,6 +62,10 @@ def calibrate_cameras(
             if pictures.missing:
                 _take(run, pictures, open_camera)
             fits[pictures] = _fit(run, pictures)
+        except KeyboardInterrupt:
+            if folder.exists():
+                print(f"\nStopped. Go on with --pictures {folder}", file=sys.stderr)
+            raise
         except UserError as error:
             again = f". Delete any bad pictures, and go on with --pictures {folder}"
             raise UserError(f"{side} camera: {error}{again * folder.exists()}") from None
@@ -84,6 +88,7 @@ def calibrate_cameras(
 def _take(run: TankSettings, pictures: BoardPictures, open_camera: OpenCamera) -> None:
     print(f"{pictures.folder}: pictures to take: {pictures.missing}", file=sys.stderr)
     if run.virtual:
+        print("A virtual hand holds the board, and does what follows for you.", file=sys.stderr)
         kind = TopCamera if pictures.side == "top" else BottomCamera
         pictures.take(BoardHolder(kind(run.tank, run.rig.scale, run.heights, run.seed), run.seed))
     else:

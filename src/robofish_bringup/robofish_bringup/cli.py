@@ -1,6 +1,7 @@
 """The `robofish` command. Only the chosen command's module is imported, to keep it quick."""
 
 import argparse
+import difflib
 import os
 import sys
 import textwrap
@@ -53,6 +54,17 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         options.update(formatter_class=Formatter, allow_abbrev=False)
         super().__init__(**options)
+
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        """Refuse what is left over here, where the command's own options are known."""
+        parsed, rest = super().parse_known_args(*arguments, **options)
+        if rest and rest[0].startswith("-"):
+            name = rest[0].partition("=")[0]
+            close = difflib.get_close_matches(name, self._option_string_actions, 1)
+            self.error(f"{name}: unknown option" + "".join(f"; is it {one}?" for one in close))
+        if rest:
+            self.error(f"{rest[0]}: one argument too many")
+        return parsed, rest
 
 
 def main(arguments: list[str] | None = None) -> int:

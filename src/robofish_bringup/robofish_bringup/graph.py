@@ -3,14 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from robofish_behavior.settings import ObserverSettings, PolicySettings
-from robofish_bringup.namespaces import Reach
+from robofish_bringup.namespaces import Address
 from robofish_core.parameters import ros_arguments
-from robofish_core.processes import NETWORK_VARIABLE, STARTER_VARIABLE
+from robofish_core.processes import REACH_VARIABLE, STARTER_VARIABLE
 from robofish_core.settings import Settings
 from robofish_driver.settings import MotionSettings
 from robofish_lab.console.settings import ConsoleSettings
@@ -20,6 +20,13 @@ from robofish_sim.settings import SchoolSettings
 
 GRACE_SECONDS = 20.0
 """How long a node may take to close its files before it is killed."""
+HEADINGS = {
+    "simulator": "The simulated robot:",
+    "virtual_rig": "All trials, against the true poses:",
+    "monitor": "The last trial's leading phase, as tracked:",
+    "trial": "The trials, and the last one's end:",
+    "robot_calibrator": "Measured, in s, m and rad; the profile has ranges around these:",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class NodeSpec:
 
 
 class RunSettings(
-    Reach,
+    Address,
     ConsoleSettings,
     RecorderSettings,
     TrialSettings,
@@ -74,25 +81,29 @@ def with_common_nodes(run: RunSettings, own: list[NodeSpec], **facts: Any) -> li
     return [*nodes, NodeSpec("trial", "robofish_lab.ros.trial", trial)]
 
 
-def node_environment(run: Reach) -> dict[str, str]:
+def node_environment(run: Address) -> dict[str, str]:
     return {
         STARTER_VARIABLE: str(os.getpid()),
-        NETWORK_VARIABLE: run.network,
+        REACH_VARIABLE: run.reach,
         # A node's arrays are small, and idle thread pools would only take time from other nodes.
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
 
 
-def print_results(lines: Iterable[str], as_json: bool) -> None:
-    """Merge the JSON objects that nodes print as they close."""
-    merged: dict[str, Any] = {}
-    for line in lines:
-        if line.startswith("{"):
-            merged |= json.loads(line)
+def print_results(printed: Mapping[str, str], as_json: bool) -> None:
+    """Show the JSON object that each node, by name, may have printed as it closed."""
+    results = {
+        node: json.loads(line)
+        for node, text in printed.items()
+        for line in text.splitlines()
+        if line.startswith("{")
+    }
     if as_json:
-        print(json.dumps(merged))
+        print(json.dumps({key: value for one in results.values() for key, value in one.items()}))
         return
-    for name, value in merged.items():
-        shown = round(value, 2) if isinstance(value, float) else "-" if value is None else value
-        print(f"{name:<28}{shown}")
+    for node, result in results.items():
+        print(HEADINGS.get(node, node))
+        for name, value in result.items():
+            shown = f"{value:.4g}" if isinstance(value, float) else "-" if value is None else value
+            print(f"  {name:<28}{shown}")

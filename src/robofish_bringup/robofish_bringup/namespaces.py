@@ -15,11 +15,11 @@ DEFAULT = "/robofish"
 MAX_LENGTH = 64
 
 
-class Reach(Settings):
+class Address(Settings):
     """Where a run can be found."""
 
     namespace: str | None = setting(None, "the run's ROS namespace, such as /robofish")
-    network: Literal["local", "lan"] = setting(
+    reach: Literal["local", "lan"] = setting(
         "local", "with lan, ROS leaves this host, and anyone on the network can steer"
     )
 
@@ -34,12 +34,14 @@ def absolute(namespace: str) -> str:
     return name
 
 
-def claim(reach: Reach) -> tuple[str, ExitStack]:
+def claim(address: Address) -> tuple[str, ExitStack]:
     """Take a namespace, or the first free default one, until the stack is closed."""
-    if reach.network == "lan" and not reach.namespace:
-        raise UserError("namespace: with --network lan, give one that no other computer uses")
+    if address.reach == "lan" and not address.namespace:
+        raise UserError("namespace: with --reach lan, give one that no other computer uses")
     numbered = (f"{DEFAULT}_{number}" for number in range(2, 1000))
-    names = [absolute(reach.namespace)] if reach.namespace else itertools.chain([DEFAULT], numbered)
+    names = (
+        [absolute(address.namespace)] if address.namespace else itertools.chain([DEFAULT], numbered)
+    )
     with ExitStack() as held:
         holder = held.enter_context(socket.socket(socket.AF_UNIX))
         for name in names:
@@ -48,7 +50,7 @@ def claim(reach: Reach) -> tuple[str, ExitStack]:
             except OSError:
                 continue
             marker = held.enter_context(socket.socket(socket.AF_UNIX))
-            marker.bind(f"\0{_prefix()}-{reach.network}{name}")
+            marker.bind(f"\0{_prefix()}-{address.reach}{name}")
             return name, held.pop_all()
     raise UserError(f"namespace: {name} is in use by another run")
 

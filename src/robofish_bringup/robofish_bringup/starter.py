@@ -10,12 +10,11 @@ import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from importlib import import_module
-from itertools import chain
 from multiprocessing.process import BaseProcess
 
 from robofish_bringup import namespaces
 from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
-from robofish_bringup.namespaces import Reach
+from robofish_bringup.namespaces import Address
 from robofish_core.options import add_settings
 from robofish_core.parameters import ros_arguments
 from robofish_core.processes import END_SIGNALS, REFUSED, exit_status
@@ -28,7 +27,7 @@ def add_run_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> No
     parser.add_argument("--json", action="store_true", help="end with the scores as one JSON line")
 
 
-def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> int:
+def run_graph(nodes: Sequence[NodeSpec], run: Address, as_json: bool = False) -> int:
     """Run until a node ends or a signal arrives, print the nodes' results, return the status.
 
     The nodes are forked, so what all of them need is imported once. Nothing may have started a
@@ -68,7 +67,9 @@ def run_graph(nodes: Sequence[NodeSpec], run: Reach, as_json: bool = False) -> i
             return 1
         for result in results:
             result.seek(0)
-        print_results(chain(*results), as_json)
+        print_results(
+            dict(zip(statuses, (result.read() for result in results), strict=True)), as_json
+        )
     return 0
 
 

@@ -40,8 +40,8 @@ class TankSettings(
 
     @model_validator(mode="after")
     def _hosts_can_meet(self) -> Self:
-        if self.host != "only" and self.network != "lan":
-            raise ValueError("host: a run on two computers needs --network lan")
+        if self.host != "only" and self.reach != "lan":
+            raise ValueError("host: a run on two computers needs --reach lan")
         return self
 
 

@@ -11,7 +11,7 @@ END_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 REFUSED = 65
 """The exit status of a node that has already told the user what is wrong."""
 STARTER_VARIABLE = "ROBOFISH_STARTER"
-NETWORK_VARIABLE = "ROBOFISH_NETWORK"
+REACH_VARIABLE = "ROBOFISH_REACH"
 TEARDOWN_SECONDS = 3
 _PR_SET_PDEATHSIG = 1
 

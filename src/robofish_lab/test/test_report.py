@@ -57,6 +57,14 @@ def test_an_export_is_scored_as_its_recording_is(tmp_path, suffix):
         )
 
 
+def test_a_treatment_that_pools_two_leaders_is_pointed_out(tmp_path):
+    for subject, treatment, leader in ("a", "x", "laps"), ("b", "x", "escort"), ("c", "y", "laps"):
+        write_trial(tmp_path / "trials" / subject, subject, treatment, led_by=leader)
+    (warning,) = write_report([tmp_path / "trials"], tmp_path / "page.html")["warnings"]
+    assert warning == "The treatment x pools different leaders: escort; laps"
+    assert warning in (tmp_path / "page.html").read_text()
+
+
 def test_rehearsals_are_never_pooled_with_live_trials(tmp_path):
     write_trial(tmp_path / "a", "G1", "escort", kind="live")
     write_trial(tmp_path / "b", "G2", "escort", speed=0.2, kind="virtual")

@@ -91,6 +91,11 @@ class Renderer:
         origin = (self._margin, len(frame) - round(self._bar * 0.3))
         font = cv2.FONT_HERSHEY_SIMPLEX
         cv2.putText(frame, caption, origin, font, self._size / 1150, TEXT, 1, cv2.LINE_AA)
+        if goal is not None:
+            for place, word in enumerate(("goal", "fish", "robot"), 1):
+                at = frame.shape[1] - self._margin - round(0.09 * self._size * place), origin[1]
+                ink = (GOAL, FISH, ROBOT)[place - 1]
+                cv2.putText(frame, word, at, font, self._size / 1150, ink, 1, cv2.LINE_AA)
         return frame
 
     def _pixels(self, places: Any) -> np.ndarray:

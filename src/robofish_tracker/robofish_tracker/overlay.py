@@ -8,9 +8,9 @@ from robofish_core.arrays import Array
 from robofish_tracker.fish_tracker import Tracked
 from robofish_tracker.tracks import STATES
 
-COLOURS = ((90, 220, 60), (0, 175, 255), (220, 80, 230))
-"""Blue, green and red for measured, merged and predicted."""
-REPLICA_COLOUR = (255, 170, 40)
+COLOURS = ((255, 200, 60), (80, 240, 250), (220, 80, 230))
+"""For measured, merged and predicted, as BGR. Fish and replica have the console's colours."""
+REPLICA_COLOUR = (40, 140, 255)
 LONGEST_SIDE = 1600
 SHORTEST_SIDE = 240
 

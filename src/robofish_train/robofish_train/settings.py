@@ -32,7 +32,9 @@ class Budget(Settings):
     curve: ClassVar[tuple[str, ...]] = ("training_return", "evaluation_return")
     """The figures that curve.csv holds."""
 
-    minutes: float | None = setting(None, "a budget of wall time instead", "min", gt=0, le=1e5)
+    minutes: float | None = setting(
+        None, "a budget of wall time, in place of that in steps or episodes", "min", gt=0, le=1e5
+    )
     evaluations: int = setting(10, "how often the policy is scored in a run", ge=1, le=10_000)
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "the arithmetic of the networks; auto takes bfloat16 where it is native"

@@ -20,7 +20,7 @@ from robofish_bringup.tank import TankSettings, robot_calibration_graph
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing, replacing
 from robofish_core.options import add_settings, read_settings
-from robofish_core.processes import NETWORK_VARIABLE
+from robofish_core.processes import REACH_VARIABLE
 
 FILES = {"board": "board.pdf", "cameras": "calibration.yaml", "robot": "robot.yaml"}
 SHOWN = {"help", "help-all", "config", "virtual", "calibration", "tank", "heights", "marker", "rig"}
@@ -66,7 +66,9 @@ def run(options: argparse.Namespace) -> int:
     out = options.out or Path(FILES[options.what])
     refuse_existing(out)
     if options.what == "robot":
-        return run_graph(robot_calibration_graph(settings, out), settings, options.json)
+        graph = robot_calibration_graph(settings, out)
+        print("The robot makes test moves for about 25 s. Ctrl-C stops it.", file=sys.stderr)
+        return run_graph(graph, settings, options.json)
     result = _board(settings, out) if options.what == "board" else _cameras(options, settings, out)
     if options.json:
         print(json.dumps(result))
@@ -92,7 +94,7 @@ def _cameras(options: argparse.Namespace, settings: TankSettings, out: Path) -> 
     def open_camera(side: Side) -> Iterator[Callable[[], Any]]:
         from robofish_tracker.ros.viewfinder import viewfinder
 
-        os.environ[NETWORK_VARIABLE] = settings.network
+        os.environ[REACH_VARIABLE] = settings.reach
         namespace = namespaces.absolute(settings.namespace or namespaces.DEFAULT)
         size = getattr(options, f"{side}_resolution")
         with viewfinder(side, getattr(settings, side), namespace, size and tuple(size)) as camera:
@@ -102,6 +104,7 @@ def _cameras(options: argparse.Namespace, settings: TankSettings, out: Path) -> 
     cameras = {side: partial(open_camera, side) for side in sides}
     calibration = calibrate_cameras(settings, cameras, out, options.pictures)
     picture = out.with_suffix(".png")
-    print(f"Wrote {out}. Check {picture}, then put `calibration: {out}` in your rig's settings.")
+    use = f"give it as --calibration {out}, or in your rig's settings"
+    print(f"Wrote {out}. Check {picture}, then {use}.", file=sys.stderr)
     errors = {f"{side}_error_mm": getattr(calibration, side).error_mm for side in sides}
     return {"calibration": str(out), "picture": str(picture), **errors}

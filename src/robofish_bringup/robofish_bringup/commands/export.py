@@ -30,4 +30,6 @@ def run(options: argparse.Namespace) -> None:
         print(remark, file=sys.stderr)
     write_tracks(tracks, options.out)
     robots = " and the robot" * bool(tracks.robots.count)
-    print(f"Wrote {options.out}: {len(tracks.time):,} frames of {tracks.fish.count} fish{robots}")
+    sidecar = f" and {options.out}.json" * (options.out.suffix.lower() == ".csv")
+    content = f"{len(tracks.time):,} frames of {tracks.fish.count} fish{robots}"
+    print(f"Wrote {options.out}{sidecar}: {content}")

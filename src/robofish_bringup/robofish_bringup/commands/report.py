@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> None:
     result = write_report(options.sources, options.out, options.csv, options.run, cores)
     for problem in result.get("unread", ()):
         print(f"robofish: not read: {problem}", file=sys.stderr)
+    for warning in result.get("warnings", ()):
+        print(warning, file=sys.stderr)
     if options.json:
         print(json.dumps(result, allow_nan=False))
     else:

@@ -2,12 +2,12 @@
 
 import argparse
 
-from robofish_bringup.namespaces import Reach
+from robofish_bringup.namespaces import Address
 from robofish_core.options import add_options, given
 from robofish_lab.settings import Animal
 
 
-class StartSettings(Reach, Animal):
+class StartSettings(Address, Animal):
     pass
 
 

@@ -56,4 +56,5 @@ def run(options: argparse.Namespace) -> None:
         summary = train(settings, options.out)
     if summary:
         text = "{policy}: a return of {return:.4f} after {steps:,} steps in {seconds:.0f} s"
+        text += "\nSet it beside others with: robofish evaluate {policy} leader escort"
         print(json.dumps(summary) if options.json else text.format_map(summary))

@@ -22,14 +22,14 @@ from launch.event_handlers import OnProcessIO
 from launch import LaunchContext, LaunchDescription
 from robofish_bringup import namespaces
 from robofish_bringup.graph import GRACE_SECONDS, NodeSpec, node_environment, print_results
-from robofish_bringup.namespaces import Reach
+from robofish_bringup.namespaces import Address
 from robofish_core.errors import UserError
 from robofish_core.options import describe
 from robofish_core.processes import exit_status
 from robofish_core.settings import extra, walk
 from robofish_core.shared_memory import remove_abandoned
 
-R = TypeVar("R", bound=Reach)
+R = TypeVar("R", bound=Address)
 
 
 def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> LaunchDescription:
@@ -64,16 +64,16 @@ def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> 
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
 
 
-def _actions(nodes: Sequence[NodeSpec], run: Reach, as_json: bool) -> list[Any]:
+def _actions(nodes: Sequence[NodeSpec], run: Address, as_json: bool) -> list[Any]:
     namespace, claim = namespaces.claim(run)
-    printed: dict[int, bytes] = {}
+    printed = {node.name: b"" for node in nodes}
 
     def collect(output: Any) -> None:
-        printed[output.pid] = printed.get(output.pid, b"") + output.text
+        printed[nodes[processes.index(output.action)].name] += output.text
 
     @atexit.register
     def finish() -> None:
-        print_results(b"\n".join(printed.values()).decode().splitlines(), as_json)
+        print_results({name: text.decode() for name, text in printed.items() if text}, as_json)
         remove_abandoned()
         claim.close()
 

@@ -14,9 +14,9 @@ from robofish_msgs.srv import StartTrial, SwapPolicy
 from std_srvs.srv import Trigger
 
 from robofish_bringup import namespaces
-from robofish_bringup.namespaces import Reach
+from robofish_bringup.namespaces import Address
 from robofish_core.errors import UserError
-from robofish_core.processes import NETWORK_VARIABLE
+from robofish_core.processes import REACH_VARIABLE
 from robofish_core.ros import topics
 from robofish_core.ros.network import init_ros
 from robofish_core.ros.node import hidden_node
@@ -30,12 +30,12 @@ STOP_SECONDS = 6.0
 ANSWER_SECONDS = 30.0
 
 
-def start(reach: Reach, animal: Animal, repeat: bool, wait: bool) -> Iterator[str]:
+def start(address: Address, animal: Animal, repeat: bool, wait: bool) -> Iterator[str]:
     """Start a trial and yield what there is to tell. Ctrl-C stops the robot."""
     words = animal.model_dump(include={"subject", "treatment", "notes"})
     request = StartTrial.Request(**words, fields=json.dumps(animal.named_fields()), repeat=repeat)
-    with _connected(reach) as node:
-        run = _chosen_run(node, reach)
+    with _connected(address) as node:
+        run = _chosen_run(node, address)
         try:
             folder = _call(node, run, StartTrial, "start_trial", request)
             yield f"Started, recording in {folder}" if folder else "Started"
@@ -46,22 +46,24 @@ def start(reach: Reach, animal: Animal, repeat: bool, wait: bool) -> Iterator[st
             raise
 
 
-def swap(reach: Reach, policy: str) -> str:
-    with _connected(reach) as node:
+def swap(address: Address, policy: str) -> str:
+    with _connected(address) as node:
         request = SwapPolicy.Request(policy=policy)
-        return _call(node, _chosen_run(node, reach), SwapPolicy, "swap", request)
+        return _call(node, _chosen_run(node, address), SwapPolicy, "swap", request)
 
 
-def stop(reach: Reach) -> Iterator[str]:
+def stop(address: Address) -> Iterator[str]:
     """Stop one run or all, each as soon as it is found, and yield those that confirmed."""
-    with _connected(reach) as node:
-        runs = {namespaces.absolute(reach.namespace)} if reach.namespace else namespaces.claimed()
+    with _connected(address) as node:
+        runs = (
+            {namespaces.absolute(address.namespace)} if address.namespace else namespaces.claimed()
+        )
         clients: dict[str, Any] = {}
         calls: dict[str, list[Any]] = {}
         stopped: set[str] = set()
         began = asked = time.monotonic()
         while (now := time.monotonic()) - began < STOP_SECONDS:
-            runs |= set() if reach.namespace else _discovered(node)
+            runs |= set() if address.namespace else _discovered(node)
             # An answer can be lost while discovery is under way, and asking twice does no harm.
             again, asked = (True, now) if now - asked > 0.5 else (False, asked)
             for run in runs - stopped:
@@ -72,7 +74,7 @@ def stop(reach: Reach) -> Iterator[str]:
                     yield run
                 elif (again or not calls[run]) and clients[run].service_is_ready():
                     calls[run].append(clients[run].call_async(Trigger.Request()))
-            if runs == stopped and (reach.namespace or now - began > DISCOVERY_SECONDS):
+            if runs == stopped and (address.namespace or now - began > DISCOVERY_SECONDS):
                 break
             rclpy.spin_once(node, timeout_sec=0.005)
     if not runs:
@@ -119,11 +121,11 @@ def _outcome(node: Any, run: str) -> str:
     raise UserError(f"{run}: the run ended before the trial did")
 
 
-def _chosen_run(node: Any, reach: Reach) -> str:
-    if reach.namespace:
-        return namespaces.absolute(reach.namespace)
+def _chosen_run(node: Any, address: Address) -> str:
+    if address.namespace:
+        return namespaces.absolute(address.namespace)
     runs = namespaces.claimed()
-    if not runs or os.environ.get(NETWORK_VARIABLE) == "lan":
+    if not runs or os.environ.get(REACH_VARIABLE) == "lan":
         time.sleep(DISCOVERY_SECONDS)
         runs |= _discovered(node)
     if len(runs) > 1:
@@ -143,15 +145,16 @@ def _discovered(node: Any) -> set[str]:
 
 
 def _nothing_found() -> str:
-    return f"no run found in ROS domain {os.environ.get('ROS_DOMAIN_ID') or 0}"
+    domain = os.environ.get("ROS_DOMAIN_ID") or 0
+    return f"no `robofish tank` or `robofish sim` is running in ROS domain {domain}"
 
 
 @contextmanager
-def _connected(reach: Reach) -> Iterator[Any]:
+def _connected(address: Address) -> Iterator[Any]:
     on_lan = namespaces.claimed("lan")
-    on_lan &= {namespaces.absolute(reach.namespace)} if reach.namespace else on_lan
-    if reach.network == "lan" or on_lan:
-        os.environ[NETWORK_VARIABLE] = "lan"
+    on_lan &= {namespaces.absolute(address.namespace)} if address.namespace else on_lan
+    if address.reach == "lan" or on_lan:
+        os.environ[REACH_VARIABLE] = "lan"
     init_ros()
     node = hidden_node(f"robofish_{os.getpid()}")
     try:

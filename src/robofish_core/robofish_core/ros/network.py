@@ -6,19 +6,19 @@ from pathlib import Path
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from robofish_core.processes import NETWORK_VARIABLE
+from robofish_core.processes import REACH_VARIABLE
 
 PROFILE_VARIABLES = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
 """As Fast DDS 3 and Jazzy's Fast DDS 2 name it."""
 
 
 def init_ros(arguments: list[str] | None = None) -> None:
-    """Start rclpy on loopback or, if ROBOFISH_NETWORK is `lan`, on every interface.
+    """Start rclpy on loopback or, if ROBOFISH_REACH is `lan`, on every interface.
 
     Only there does a Fast DDS profile of the user's own count. Signals are left to the caller,
     because nothing can be published after rclpy has handled one.
     """
-    lan = os.environ.get(NETWORK_VARIABLE, "").lower() == "lan"
+    lan = os.environ.get(REACH_VARIABLE, "").lower() == "lan"
     if not lan:
         os.environ.pop("ROS_DISCOVERY_SERVER", None)
         os.environ.pop("ROS_STATIC_PEERS", None)

@@ -44,6 +44,8 @@ def _read(path: Path, run: str | None, repair: bool) -> Tracks:
         from robofish_core.tracks.bag import read_bag
 
         return read_bag(files, run)
+    if path.is_dir() and (inner := min(path.glob("*/*.mcap"), default=None)):
+        raise Unreadable(f"a folder of recordings; name one of them, such as {inner.parent}")
     if path.is_dir():
         raise Unreadable("not a recording: the folder holds no .mcap or .db3 file")
     with path.open("rb") as file:

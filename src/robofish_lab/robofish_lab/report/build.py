@@ -74,6 +74,8 @@ def _trial_page(scored: Scored, page: Path) -> None:
         figures["space"] = picture(partial(trial_figures.draw_space, scored=scored), height)
         figures["spread"] = picture(partial(trial_figures.draw_distributions, scored=scored), 1.8)
     events = [event for event in trial.tracks.events if event.kind in _LISTED_EVENTS]
+    if len(events) > 1 and events[-2].kind == "trial_end" and not events[-1].detail.get("faulted"):
+        events.pop()  # The trial's own stop, which the base cannot tell from a user's.
     settings = trial.fact("settings")
     write_page(
         page,

@@ -140,6 +140,14 @@ class Comparison:
             measure for measure in COMPARED if any(t.values(measure.key) for t in self.compared)
         ]
 
+    def warnings(self) -> list[str]:
+        leaders = {t.name: {one.row["leader"] for one in t.included} for t in self.compared}
+        return [
+            f"The treatment {name} pools different leaders: {'; '.join(sorted(used))}"
+            for name, used in leaders.items()
+            if len(used) > 1
+        ]
+
     def as_json(self) -> dict[str, Any]:
         def estimates(group: Treatment | Contrast) -> dict[str, Any]:
             found = {measure.key: group.estimate(measure.key) for measure in self.measures}
@@ -149,6 +157,7 @@ class Comparison:
             }
 
         return {
+            "warnings": self.warnings(),
             "treatments": {
                 treatment.name: {
                     "trials": len(treatment.trials),

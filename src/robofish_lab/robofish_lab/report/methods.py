@@ -66,7 +66,10 @@ def _facts(scored: Scored) -> Iterator[tuple[str, Any]]:
     for name in dict.fromkeys(name for name, _, _ in trial.spells("leader", "policy")):
         digest = trial.group("policies").get(name)
         yield "Leader", f"{name}, SHA-256 {digest}" if digest else name
-    yield "Phase settings", _listed(trial.group("phases"))
+    yield (
+        "Phase settings",
+        _listed({k: v for k, v in trial.group("phases").items() if v is not None}),
+    )
     if study := trial.group("study"):
         yield "Study", f"{study.get('name')}, SHA-256 {study.get('sha256')}"
     yield "Calibration error", _calibration_error(trial.fact("calibration", "text"))

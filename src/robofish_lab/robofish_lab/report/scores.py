@@ -130,7 +130,11 @@ class Scored:
             **self._control(),
             "seed": trial.told("seed", "trial_start"),
             "version": trial.fact("version"),
-            "policy_sha256": " ".join(map(str, trial.group("policies").values())),
+            "policy_sha256": " ".join(
+                str(digest)
+                for name, digest in trial.group("policies").items()
+                if name in trial.scored_leaders  # A bag also holds the file that was loaded last.
+            ),
             "notes": trial.fact("notes"),
             **{f"field_{name}": value for name, value in trial.group("fields").items()},
         }
