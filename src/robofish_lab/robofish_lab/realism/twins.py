@@ -29,7 +29,7 @@ def twins(
     """As many twins of each recording, with that recording's index."""
     poses = sum(recording.fish[..., 0].size for recording in recordings)
     repeats = max(1, min(round(episodes / len(recordings)), MOST_POSES // poses))
-    alike = defaultdict(list)
+    alike: dict[object, list[int]] = defaultdict(list)
     for index, one in enumerate(recordings):
         times, fish, _ = one.fish.shape
         kind = one.tank.size, one.period, fish, one.robot is None, times.bit_length()

@@ -143,7 +143,8 @@ class LearnedSchool(TickingSchool):
         inputs = xp.concat(((self._sense(robot) - self._centre) * self._scale, temperament))
         moves, memory = forward(self._layers, inputs, self._memory.reshape(MEMORY, -1), xp)
         self._memory[...] = memory.reshape(self._memory.shape)
-        turn, burst = (x.reshape(self._shape) for x in sample(moves, *self._noise.draw(), xp))
+        uniform, normal = self._noise.draw()
+        turn, burst = (x.reshape(self._shape) for x in sample(moves, uniform, normal, xp))
 
         self._before[...] = self._after
         position, heading = self._before[:2], self._before[2]
