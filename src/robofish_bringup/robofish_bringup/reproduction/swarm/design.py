@@ -11,6 +11,7 @@ from robofish_train.swarm.settings import MOST_BYTES, SwarmTrainSettings
 
 Panel = Literal["global", "local", "curriculum"]
 Learner = Literal["default", "paper"]
+Side = Annotated[int, Field(ge=1, le=19)]
 
 
 class Arm(NamedTuple):
@@ -24,7 +25,13 @@ class Arm(NamedTuple):
 class SwarmStudySettings(Settings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "quick": {
-            **{"seeds": 1, "fields": (3,), "episodes": 20, "paper_episodes": 20},
+            **{
+                "seeds": 1,
+                "fields": (3,),
+                "paper_fields": (3,),
+                "episodes": 20,
+                "paper_episodes": 20,
+            },
             **{"curriculum_episodes": 80, "evaluation_episodes": 2, "episode_steps": 10},
         }
     }
@@ -33,11 +40,17 @@ class SwarmStudySettings(Settings):
         ("default", "paper"), "the presets of `swarm train` to use, in this order", min_length=1
     )
     seeds: int = setting(5, "how many swarms of each kind are trained, as one batch", ge=1, le=100)
-    fields: tuple[Annotated[int, Field(ge=1, le=19)], ...] = setting(
-        (3, 5, 9), "the receptive fields of the first two panels", min_length=1, max_length=6
+    fields: tuple[Side, ...] = setting(
+        (3, 5, 9),
+        "the default learner's fields in the first two panels",
+        min_length=1,
+        max_length=3,
+    )
+    paper_fields: tuple[Side, ...] = setting(
+        (3, 5), "the paper's learner's, which is slower", min_length=1, max_length=3
     )
     episodes: int = setting(2000, "the default learner's budget in those panels", ge=1, le=10**9)
-    paper_episodes: int = setting(1000, "the paper's learner's, which is slower", ge=1, le=10**9)
+    paper_episodes: int = setting(1000, "the paper's learner's", ge=1, le=10**9)
     curriculum_episodes: int = setting(4000, "each learner's in the third", ge=80, le=10**9)
     episode_steps: int = setting(200, "the steps after which an episode is cut off", ge=1, le=10**5)
     evaluation_episodes: int = setting(100, "the episodes of each point of a seed", ge=1, le=1000)
@@ -47,19 +60,20 @@ class SwarmStudySettings(Settings):
 
     @model_validator(mode="after")
     def _recipes_fit(self) -> Self:
-        if any(field % 2 == 0 for field in self.fields):
-            raise ValueError("fields: each must be odd, to have a centre")
+        if any(field % 2 == 0 for field in self.fields + self.paper_fields):
+            raise ValueError("fields, paper_fields: each must be odd, to have a centre")
         if self.seeds > (most := MOST_BYTES // max(self.recipe(a).bytes for a in self.arms())):
             raise ValueError(f"seeds: one batch holds at most {most} with these fields")
         return self
 
     def arms(self) -> list[Arm]:
         panels: tuple[Panel, ...] = ("global", "local")
+        fields = {"default": self.fields, "paper": self.paper_fields}
         return [
             arm
             for learner in dict.fromkeys(self.learners)
             for arm in (
-                *(Arm(learner, panel, z) for z in sorted({*self.fields}) for panel in panels),
+                *(Arm(learner, panel, z) for z in sorted({*fields[learner]}) for panel in panels),
                 Arm(learner, "curriculum", SwarmSettings().field),
             )
         ]

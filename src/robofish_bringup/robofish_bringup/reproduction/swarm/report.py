@@ -71,7 +71,8 @@ def _returns(drawn: Figure, results: Results) -> None:
         for (name, title), axes in zip(PANELS.items(), row, strict=True):
             for z, curves in panel(results, learner, name).items():
                 _band(axes, curves, "return", colours[z], f"{z} × {z} field")
-            _frame(axes, curves, "return", title, name == "curriculum")
+            _frame(axes, curves, "return", title)
+        _stages(row[-1], named=True)
         row[0].set_ylabel(f"Return, {LEARNERS[learner]}")
     _legend(drawn)
 
@@ -83,7 +84,8 @@ def _terms(drawn: Figure, results: Results) -> None:
         ((z, curves),) = panel(results, learner, "curriculum").items()
         for (score, title), axes in zip(scores.items(), row, strict=True):
             _band(axes, curves, score, PALETTE[1], f"{z} × {z} field")
-            _frame(axes, curves, score, title, stages=True)
+            _frame(axes, curves, score, title)
+            _stages(axes, named=False)
         row[0].set_ylabel(LEARNERS[learner].capitalize())
     _legend(drawn)
 
@@ -95,23 +97,21 @@ def _band(axes: Any, curves: Curves, score: str, colour: str, label: str) -> Non
     axes.plot(curves.episodes, mean, color=colour, label=label, linewidth=1.2)
 
 
-def _frame(axes: Any, curves: Curves, score: str, title: str, stages: bool) -> None:
+def _frame(axes: Any, curves: Curves, score: str, title: str) -> None:
     for name, line in BASELINE_LINES.items():
         level = curves.baseline(name, score).mean()
         axes.axhline(level, color="black", linestyle=line, linewidth=0.8, label=f"{name} moves")
     axes.set(title=title, xlabel="Episodes", xlim=(0, curves.episodes[-1]))
-    if stages:
-        starts = np.arange(len(TERMS)) * curves.episodes[-1] / len(TERMS)
-        for start, term in zip(starts, TERMS, strict=True):
-            axes.axvline(start, color=GREY, linewidth=0.4)
-            axes.annotate(
-                f"+ {term}" if start else term,
-                (start, 0.12),
-                (2, 0),
-                axes.get_xaxis_transform(),
-                "offset points",
-                **{"rotation": 90, "color": GREY, "fontsize": 6.5},
-            )
+
+
+def _stages(axes: Any, named: bool) -> None:
+    length = axes.get_xlim()[1] / len(TERMS)
+    style = {"color": GREY, "fontsize": 5.5, "ha": "center"}
+    for stage, term in enumerate(TERMS):
+        axes.axvline(stage * length, color=GREY, linewidth=0.4)
+        if named:
+            name, at = "+" * bool(stage) + term, (stage + 0.5) / len(TERMS)
+            axes.text(at, 0.95, name, transform=axes.transAxes, **style)
 
 
 def _legend(drawn: Figure) -> None:
