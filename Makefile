@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install $(if $(CI),--quiet) --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install $(if $(CI),--quiet --no-compile) --constraint constraints.txt --editable
 BUILT_FROM := pyproject.toml constraints.txt $(wildcard src/robofish_msgs/*/*.msg src/robofish_msgs/*/*.srv)
 DEMO := demo/$(shell date +%Y-%m-%d_%H-%M-%S)
 DEMO_SECONDS ?= 30
@@ -15,7 +15,8 @@ demo: install
 	@echo "For the live page again, run $(BIN)/robofish sim and open the address that it prints."
 
 test: install-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not alone" --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m alone
 
 lint: install-dev
 	$(BIN)/ruff check .

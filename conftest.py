@@ -24,6 +24,13 @@ for _domain in range(60, 100):
     break
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "bench" in item.fixturenames:
+            item.add_marker("alone")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real videos and tracks."""

@@ -17,6 +17,7 @@ from harness import Bench, nodes_of, until
 from policies import write_policy
 from robofish_core.ros import topics
 
+pytestmark = pytest.mark.alone
 SUBJECT = "<b>=1+1</b>/../x"
 expect.set_options(timeout=30_000)
 
