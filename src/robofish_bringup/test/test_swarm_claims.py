@@ -38,7 +38,7 @@ def test_a_tie_decides_nothing():
 
 
 @pytest.mark.parametrize(
-    ("given", "cause"), [({"fields": [4]}, "must be odd"), ({"seeds": 100}, "holds at most")]
+    ("given", "cause"), [({"field_sizes": [4]}, "must be odd"), ({"seeds": 100}, "holds at most")]
 )
 def test_a_design_that_cannot_run_is_refused_at_once(given, cause):
     with pytest.raises(UserError, match=cause):

@@ -27,8 +27,8 @@ class SwarmStudySettings(Settings):
         "quick": {
             **{
                 "seeds": 1,
-                "fields": (3,),
-                "paper_fields": (3,),
+                "field_sizes": (3,),
+                "paper_field_sizes": (3,),
                 "episodes": 20,
                 "paper_episodes": 20,
             },
@@ -40,13 +40,13 @@ class SwarmStudySettings(Settings):
         ("default", "paper"), "the presets of `swarm train` to use, in this order", min_length=1
     )
     seeds: int = setting(5, "how many swarms of each kind are trained, as one batch", ge=1, le=100)
-    fields: tuple[Side, ...] = setting(
+    field_sizes: tuple[Side, ...] = setting(
         (3, 5, 9),
         "the default learner's fields in the first two panels",
         min_length=1,
         max_length=3,
     )
-    paper_fields: tuple[Side, ...] = setting(
+    paper_field_sizes: tuple[Side, ...] = setting(
         (3, 5), "the paper's learner's, which is slower", min_length=1, max_length=3
     )
     episodes: int = setting(2000, "the default learner's budget in those panels", ge=1, le=10**9)
@@ -60,15 +60,15 @@ class SwarmStudySettings(Settings):
 
     @model_validator(mode="after")
     def _recipes_fit(self) -> Self:
-        if any(field % 2 == 0 for field in self.fields + self.paper_fields):
-            raise ValueError("fields, paper_fields: each must be odd, to have a centre")
+        if any(field % 2 == 0 for field in self.field_sizes + self.paper_field_sizes):
+            raise ValueError("field_sizes, paper_field_sizes: each must be odd, to have a centre")
         if self.seeds > (most := MOST_BYTES // max(self.recipe(a).bytes for a in self.arms())):
             raise ValueError(f"seeds: one batch holds at most {most} with these fields")
         return self
 
     def arms(self) -> list[Arm]:
         panels: tuple[Panel, ...] = ("global", "local")
-        fields = {"default": self.fields, "paper": self.paper_fields}
+        fields = {"default": self.field_sizes, "paper": self.paper_field_sizes}
         return [
             arm
             for learner in dict.fromkeys(self.learners)
