@@ -24,7 +24,7 @@ from robofish_core.shared_memory import remove_abandoned
 
 def add_run_options(parser: argparse.ArgumentParser, kind: type[Settings]) -> None:
     add_settings(parser, kind)
-    parser.add_argument("--json", action="store_true", help="end with the scores as one JSON line")
+    parser.add_argument("--json", action="store_true", help="print the scores as one JSON line")
 
 
 def run_graph(nodes: Sequence[NodeSpec], run: Address, as_json: bool = False) -> int:

@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"the new file (default: {', '.join(FILES.values())})",
     )
-    parser.add_argument("--json", action="store_true", help="end with the result as one JSON line")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON line")
     cameras = parser.add_argument_group("for the cameras")
     cameras.add_argument("--only", choices=("top", "bottom"), help="for a rig with one camera")
     cameras.add_argument(

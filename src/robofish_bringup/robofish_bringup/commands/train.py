@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser, kind: type[Budget] = TrainSetting
         choices=kind.presets,
         help="a recipe that --config and options then change",
     )
-    parser.add_argument("--json", action="store_true", help="end with one line of JSON")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON line")
     add_settings(parser, kind)
 
 

@@ -37,7 +37,7 @@ def describe_launch(kind: type[R], graph: Callable[[R], Sequence[NodeSpec]]) -> 
     fields = {name: (f, default) for name, f, default in walk(kind) if not extra(f, "internal")}
     descriptions = {
         "config": "a YAML file of settings",
-        "json": "end with the scores as one JSON line",
+        "json": "print the scores as one JSON line",
         **{name: describe(field, default) for name, (field, default) in fields.items()},
     }
 
