@@ -62,7 +62,9 @@ def write_bag(folder, messages, facts=None, namespace="/robofish", close=True):
     return folder
 
 
-def write_trial(folder, subject, treatment, speed=0.1, outcome="completed", led_by="escort", **facts):
+def write_trial(
+    folder, subject, treatment, speed=0.1, outcome="completed", led_by="escort", **facts
+):
     """Two seconds of acclimation with a resting fish, then ten of leading, if the fish emerged."""
     messages = [
         leader(-5, "still"),
