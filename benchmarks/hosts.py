@@ -63,7 +63,7 @@ def join(first, second):
 
 def told(process):
     process.wait(60)
-    return f"`{process.output.splitlines()[-1]}`"
+    return process.output.splitlines()[-1]
 
 
 def scores(process):

@@ -6,12 +6,15 @@ seconds, of one thread. No other program learns a fish from these tracks, so the
 the yardstick.
 """
 
+import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # As in the command. NumPy reads it on import.
 
 import numpy as np
 import torch
