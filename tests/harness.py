@@ -31,6 +31,10 @@ def until(condition, timeout=30.0):
     return result
 
 
+def turning(firmware):
+    return any(firmware.board.ticks)
+
+
 def children(process):
     return [
         int(child)

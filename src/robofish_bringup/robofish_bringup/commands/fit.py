@@ -5,7 +5,8 @@ import json
 import os
 from pathlib import Path
 
-from robofish_bringup.commands.realism import add_tracks, note
+from robofish_bringup.commands.realism import note
+from robofish_bringup.commands.report import add_tracks
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing, replacing
 from robofish_core.options import add_settings, read_settings

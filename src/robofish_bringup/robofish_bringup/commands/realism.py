@@ -6,23 +6,11 @@ import json
 import sys
 from pathlib import Path
 
-from robofish_bringup.commands.export import add_run_option
+from robofish_bringup.commands.report import add_tracks
 from robofish_core.errors import UserError
 from robofish_core.files import refuse_existing
 from robofish_core.options import add_settings, read_settings
 from robofish_lab.realism.settings import RealismSettings
-
-
-def add_tracks(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "tracks",
-        nargs="+",
-        type=Path,
-        metavar="TRACKS",
-        help="a recording, a track file, or a folder of them",
-    )
-    add_run_option(parser)
-    parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
 
 
 def note(text: str) -> None:

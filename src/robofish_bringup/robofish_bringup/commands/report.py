@@ -9,29 +9,33 @@ from pathlib import Path
 from robofish_bringup.commands.export import add_run_option
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_tracks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sources",
+        "tracks",
         nargs="+",
         type=Path,
-        metavar="SOURCE",
+        metavar="TRACKS",
         help="a recording, a track file, or a folder of them",
     )
+    add_run_option(parser)
+    parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_tracks(parser)
     parser.add_argument(
         "--out", type=Path, default=Path("report.html"), help="the page (default: report.html)"
     )
     parser.add_argument(
         "--csv", type=Path, help="the table of one row a trial (default: beside the page)"
     )
-    add_run_option(parser)
-    parser.add_argument("--json", action="store_true", help="print the figures as one JSON line")
 
 
 def run(options: argparse.Namespace) -> None:
     from robofish_lab.report.build import write_report
 
     cores = len(os.sched_getaffinity(0))
-    result = write_report(options.sources, options.out, options.csv, options.run, cores)
+    result = write_report(options.tracks, options.out, options.csv, options.run, cores)
     for problem in result.get("unread", ()):
         print(f"robofish: not read: {problem}", file=sys.stderr)
     for warning in result.get("warnings", ()):
